@@ -1,0 +1,2 @@
+//! Criterion benches of each kernel.
+fn main() {}

@@ -1,0 +1,1 @@
+//! Differential testing of kernels against f64 loops.

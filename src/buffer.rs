@@ -1,0 +1,66 @@
+//! Allocation that reports failure, and buffers that start on a cache line.
+
+use crate::{Error, Result};
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+
+const LINE_BYTES: usize = 64;
+
+/// `len` zeros, or an error in place of the abort that `vec!` gives.
+pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::allocation::try_zeroed_vec(len)
+        .map_err(|()| Error::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
+}
+
+/// Floats that start on a cache line, so that no vector load straddles two.
+#[derive(Debug, Default)]
+pub(crate) struct Aligned {
+    storage: Vec<f32>,
+    start: usize,
+}
+
+impl Aligned {
+    pub(crate) fn zeros(len: usize) -> Result<Self> {
+        let mut storage = zeros::<f32>(len.saturating_add(LINE_BYTES / size_of::<f32>() - 1))?;
+        let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<f32>();
+        storage.truncate(start + len);
+        Ok(Self { storage, start })
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f32];
+
+    fn deref(&self) -> &[f32] {
+        &self.storage[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    fn deref_mut(&mut self) -> &mut [f32] {
+        &mut self.storage[self.start..]
+    }
+}
+
+/// Lends `len` floats of this thread's scratch, which is kept between calls because fresh pages
+/// cost more than most kernels. The contents are arbitrary.
+pub(crate) fn with_scratch<R>(len: usize, work: impl FnOnce(&mut [f32]) -> Result<R>) -> Result<R> {
+    /// Larger scratch goes back to the system after the call.
+    const KEPT_LEN: usize = 16 << 20;
+    thread_local!(static SCRATCH: Cell<Aligned> = Cell::default());
+
+    if len == 0 {
+        return work(&mut []);
+    }
+    // Taken, not borrowed: a thread that waits in the pool may start another call.
+    let mut scratch = SCRATCH.take();
+    if scratch.len() < len {
+        drop(scratch);
+        scratch = Aligned::zeros(len)?;
+    }
+    let result = work(&mut scratch[..len]);
+    if scratch.len() <= KEPT_LEN {
+        SCRATCH.set(scratch);
+    }
+    result
+}
