@@ -31,6 +31,7 @@ pub mod toeplitz;
 pub mod vector;
 mod winograd;
 mod workers;
+pub mod yardstick;
 
 pub use activation::Activation;
 pub use backend::{Backend, Target};
