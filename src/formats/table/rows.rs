@@ -1,0 +1,101 @@
+//! The rows of a CSV text that are not empty, with the line numbers that an editor shows.
+
+use super::Column;
+use crate::{Error, Result};
+
+const MAX_COLUMNS: usize = 1 << 20;
+
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    record: csv::StringRecord,
+    pub(crate) line: usize,
+}
+
+impl Row {
+    /// A cell without the spaces around it; empty past the row's end.
+    pub(crate) fn cell(&self, index: usize) -> &str {
+        self.record.get(index).unwrap_or_default().trim()
+    }
+
+    pub(super) fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        self.record.iter().map(str::trim)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.record.len()
+    }
+
+    /// The number of cells up to the last one with something in it.
+    pub(super) fn used(&self) -> usize {
+        self.len() - self.cells().rev().take_while(|cell| cell.is_empty()).count()
+    }
+
+    /// An error that gives the cell's place and text, followed by `problem`.
+    pub(crate) fn error(&self, column: &Column, problem: &str) -> Error {
+        let cell = self.cell(column.index);
+        let shown = &cell[..cell.floor_char_boundary(60)];
+        Error::Invalid(format!("line {}, column {column}: {shown:?} {problem}", self.line))
+    }
+
+    pub(crate) fn missing(&self, column: &Column) -> Error {
+        self.error(column, "is a missing value; fill it in or remove the row")
+    }
+}
+
+pub(super) struct Rows<'a> {
+    text: &'a [u8],
+    reader: csv::Reader<&'a [u8]>,
+    separator: u8,
+    row: Row,
+    /// Where `row` starts. The reader's own count of lines misses blank ones and lone CRs.
+    start: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new(text: &'a str, separator: u8) -> Self {
+        let text = text.as_bytes();
+        let mut builder = csv::ReaderBuilder::new();
+        let reader =
+            builder.has_headers(false).flexible(true).delimiter(separator).from_reader(text);
+        Self { text, reader, separator, row: Row { line: 1, ..Row::default() }, start: 0 }
+    }
+
+    pub(super) fn advance(&mut self) -> Result<Option<&Row>> {
+        loop {
+            let end = self.reader.position().byte() as usize;
+            let breaks = self.text[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            self.row.line += line_breaks(&self.text[self.start..end + breaks]);
+            self.start = end + breaks;
+            self.check_width()?;
+            if !self.reader.read_record(&mut self.row.record).map_err(Error::invalid)? {
+                return Ok(None);
+            }
+            if self.separator == b' ' {
+                self.row.record = self.row.cells().filter(|cell| !cell.is_empty()).collect();
+            }
+            if self.row.used() > 0 {
+                return Ok(Some(&self.row));
+            }
+        }
+    }
+
+    /// A cell costs the reader eight times its separator, so a line is measured before it is read.
+    fn check_width(&self) -> Result<()> {
+        let line =
+            self.text[self.start..].iter().take_while(|&&byte| byte != b'\n' && byte != b'\r');
+        match line.filter(|&&byte| byte == self.separator).nth(MAX_COLUMNS - 1) {
+            None => Ok(()),
+            Some(_) => Err(Error::Limit(format!(
+                "line {} has more than {MAX_COLUMNS} columns",
+                self.row.line
+            ))),
+        }
+    }
+}
+
+fn line_breaks(text: &[u8]) -> usize {
+    let feeds = text.iter().filter(|&&byte| byte == b'\n').count();
+    let next = text.iter().skip(1);
+    let lone_returns = text.iter().zip(next).filter(|&(&a, &b)| a == b'\r' && b != b'\n').count();
+    feeds + lone_returns + usize::from(text.ends_with(b"\r"))
+}
