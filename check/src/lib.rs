@@ -1,1 +1,44 @@
-//! Differential testing of kernels against f64 loops.
+//! Differential testing of kernels against `f64` loops.
+//!
+//! A [`Case`] is a small shape, of some [`Family`], and a [`Setup`]: the seed and kind of its
+//! values, and where its buffers lie. The same cases serve quickcheck, `convlane check` and the
+//! fuzzer. Without the `std` feature they still run, given an allocator: see [`Sample::from_seed`].
+#![no_std]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+mod case;
+mod draw;
+pub mod families;
+mod fault;
+#[cfg(feature = "std")]
+mod isolate;
+mod lab;
+mod memory;
+pub mod oracle;
+mod sample;
+#[cfg(feature = "std")]
+mod search;
+mod values;
+mod workers;
+
+pub use case::{Case, Family, Setup, assert_shape};
+pub use convlane_kernels as kernels;
+pub use draw::Draw;
+pub use fault::{Fault, Outcome, ensure, refused};
+pub use lab::{Lab, Run};
+pub use memory::{Buffer, Placement};
+pub use oracle::Expected;
+pub use sample::Sample;
+#[cfg(feature = "std")]
+pub use search::{Failure, Search, assert_family};
+pub use values::Values;
+
+/// The names that a printed case uses.
+pub mod literal {
+    pub use crate::{Case, Placement::*, Setup, Values::*};
+    pub use convlane_kernels::Activation::*;
+    pub use convlane_kernels::geometry::{Axis, ConvShape};
+}

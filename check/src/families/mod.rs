@@ -1,0 +1,39 @@
+//! The families of cases that cover convlane's own kernels.
+//!
+//! A line in the list below gives a family its property test, its place in `convlane check` and,
+//! by the first word of its name, its fuzz target.
+
+pub mod activation;
+
+#[cfg(feature = "std")]
+mod registry;
+#[cfg(feature = "std")]
+pub use registry::Entry;
+
+macro_rules! families {
+    ($($name:ident: $family:ty,)+) => {
+        /// Every family.
+        #[cfg(feature = "std")]
+        pub const ALL: &[Entry] = &[$(Entry::of::<$family>(stringify!($name))),+];
+
+        #[cfg(test)]
+        mod properties {
+            use super::*;
+            $(#[test]
+            fn $name() {
+                crate::assert_family::<$family>();
+            })+
+        }
+    };
+}
+
+families! {
+    // Matrices and vectors.
+
+    // Convolution.
+
+    // Signals.
+
+    // Layers.
+    layer_activation: activation::Activate,
+}
