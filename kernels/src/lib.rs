@@ -25,6 +25,8 @@ pub mod filter;
 pub mod fir;
 pub mod gemm;
 pub mod geometry;
+pub mod layers;
+pub mod optim;
 pub mod reference;
 mod size;
 pub mod toeplitz;

@@ -46,3 +46,14 @@ pub(crate) fn tanh<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
     let magnitude = (m / (m + simd.splat(2.0))).abs();
     Vector::select(x.lt(simd.zero()), -magnitude, magnitude)
 }
+
+/// ln(1 + x) for x in 0..=1, as 2 atanh(z) with z = x / (2 + x) <= 1/3.
+#[inline(always)]
+pub(crate) fn ln_1p_unit<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
+    let z = x / (x + simd.splat(2.0));
+    let mut series = simd.splat(2.0 / 15.0);
+    for odd in [13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series.mul_add(z * z, simd.splat(2.0 / odd));
+    }
+    series * z
+}
