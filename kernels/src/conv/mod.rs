@@ -1,1 +1,3 @@
 //! Convolution.
+
+pub(crate) mod stencil;
