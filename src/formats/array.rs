@@ -46,9 +46,8 @@ pub fn parse_npy(mut bytes: &[u8]) -> Result<ArrayD<f32>> {
 }
 
 /// Parses the bytes of an IDX file, plain or in gzip.
-pub fn parse_idx(mut bytes: &[u8]) -> Result<ArrayD<f32>> {
-    let len = bytes.len() as u64;
-    idx::read(&mut bytes, len)?.into_floats()
+pub fn parse_idx(bytes: &[u8]) -> Result<ArrayD<f32>> {
+    idx::parse(bytes)?.into_floats()
 }
 
 /// Parses the bytes of a CSV file of numbers. A header of words is skipped.

@@ -17,6 +17,11 @@ pub(crate) fn read(input: &mut dyn BufRead, len: u64) -> Result<Tensor> {
     }
 }
 
+pub(crate) fn parse(mut bytes: &[u8]) -> Result<Tensor> {
+    let len = bytes.len() as u64;
+    read(&mut bytes, len)
+}
+
 fn read_plain(input: &mut dyn Read, extent: Extent) -> Result<Tensor> {
     let mut magic = [0; 4];
     fill(input, &mut magic)?;

@@ -26,6 +26,14 @@ pub(crate) enum Tensor {
 }
 
 impl Tensor {
+    pub(crate) fn shape(&self) -> &[usize] {
+        match self {
+            Self::Bytes(array) => array.shape(),
+            Self::Floats(array) => array.shape(),
+            Self::Text(array, _) => array.shape(),
+        }
+    }
+
     pub(crate) fn into_floats(self) -> Result<ArrayD<f32>> {
         match self {
             Self::Floats(floats) => Ok(floats),

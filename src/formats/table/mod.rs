@@ -58,10 +58,21 @@ impl<'a> Table<'a> {
     }
 
     /// Visits each row of data, having checked that it has a cell for each column.
-    pub(crate) fn for_each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+    pub(crate) fn for_each_row(&self, visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.for_first_rows(usize::MAX, visit)
+    }
+
+    /// As [`for_each_row`](Self::for_each_row), for at most `count` rows.
+    pub(crate) fn for_first_rows(
+        &self,
+        mut count: usize,
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
         let Header { line, width, has_names, .. } = self.header;
         let mut rows = Rows::new(&self.text, self.separator);
-        while let Some(row) = rows.advance()? {
+        while count > 0
+            && let Some(row) = rows.advance()?
+        {
             if row.line < line + usize::from(has_names) {
                 continue;
             }
@@ -72,6 +83,7 @@ impl<'a> Table<'a> {
                 )));
             }
             visit(row)?;
+            count -= 1;
         }
         Ok(())
     }

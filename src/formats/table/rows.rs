@@ -71,7 +71,9 @@ impl<'a> Rows<'a> {
                 return Ok(None);
             }
             if self.separator == b' ' {
-                self.row.record = self.row.cells().filter(|cell| !cell.is_empty()).collect();
+                // `numpy.savetxt` starts its header with `# `.
+                let words = self.row.cells().filter(|cell| !cell.is_empty());
+                self.row.record = words.skip_while(|&word| word == "#").collect();
             }
             if self.row.used() > 0 {
                 return Ok(Some(&self.row));

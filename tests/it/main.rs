@@ -1,0 +1,11 @@
+//! The integration tests, in one binary so that they link once.
+
+mod dataset;
+#[cfg(feature = "files")]
+mod files;
+#[cfg(feature = "files")]
+mod formats;
+#[cfg(feature = "files")]
+mod load_images;
+#[cfg(feature = "files")]
+mod load_tables;
