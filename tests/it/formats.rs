@@ -136,7 +136,9 @@ fn a_jpeg_is_turned_upright_and_written_on_white() {
     let folder = Folder::new();
     photo.alpha = Some(Array2::zeros((16, 8)));
     image::write(folder.path("clear.jpg"), &photo).unwrap();
-    assert!(image::read(folder.path("clear.jpg")).unwrap().planes.iter().all(|&level| level > 0.98));
+    assert!(
+        image::read(folder.path("clear.jpg")).unwrap().planes.iter().all(|&level| level > 0.98)
+    );
 }
 
 #[test]

@@ -33,7 +33,8 @@ fn spreadsheet_forms_give_the_clean_result() {
     let latin = CLEAN.chars().map(|letter| letter as u8);
     let (folder, clean) = (Folder::new(), parse(CLEAN).unwrap());
     assert_eq!(clean.schema().feature_names(), ["size", "city=Rome", "city=Zürich"]);
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16.collect(), latin.collect()]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16.collect(), latin.collect()])
+    {
         let (path, options) = (folder.write("houses.csv", &bytes), Options::default());
         for data in [data::parse_csv(&bytes, &options), clean.schema().load_test(path, &options)] {
             let text = String::from_utf8_lossy(&bytes);
@@ -75,7 +76,8 @@ fn an_ambiguous_decimal_mark_must_be_stated() {
 #[test]
 fn labels_are_classes_or_quantities() {
     let table = |labels: &[&str]| format!("x,y\n0.5,{}\n", labels.join("\n0.5,"));
-    let classes = |labels| parse(&table(labels)).unwrap().schema().classes().map(|all| all.join("|"));
+    let classes =
+        |labels| parse(&table(labels)).unwrap().schema().classes().map(|all| all.join("|"));
     assert_eq!(classes(&["yes", "No", "YES"]).unwrap(), "No|yes");
     assert_eq!(classes(&["a", "A", "b"]).unwrap(), "A|a|b");
     assert_eq!(classes(&["10", "-1", "10.0"]).unwrap(), "-1|10");
@@ -111,7 +113,8 @@ fn saved_preprocessing_matches_columns_by_name() {
     let saved: Preprocessing = serde_json::from_value(serde_json::json!(fitted)).unwrap();
     assert_eq!(saved, fitted);
     let folder = Folder::new();
-    let inputs = |text| saved.schema.load_inputs(folder.write("new.csv", text), &Options::default());
+    let inputs =
+        |text| saved.schema.load_inputs(folder.write("new.csv", text), &Options::default());
     for text in ["City,note,Size\nzürich,,7\n", "7,Zürich", "price,size,city\n,7,Zürich\n"] {
         assert_eq!(floats(&inputs(text).unwrap()), [7.0, 0.0, 1.0], "{text:?}");
     }
@@ -125,7 +128,8 @@ fn rows_of_pixels_without_a_header_take_a_shape() {
     let folder = Folder::new();
     folder.write("digits_train.csv", "7,0,9,9,0\n3,9,0,0,255\n7,1,8,8,1\n");
     folder.write("digits_test.csv", "7,1,2,3,4\n");
-    let options = Options { label: Some("1".into()), shape: Some(vec![1, 2, 2]), ..Options::default() };
+    let options =
+        Options { label: Some("1".into()), shape: Some(vec![1, 2, 2]), ..Options::default() };
     let (train, test) = data::load(folder.path(""), &options).unwrap().split(0.5, 0).unwrap();
     assert_eq!((train.len(), test.shape()), (3, &[1, 2, 2][..]));
     assert_eq!(test.targets(), &Targets::Classes(vec![1]));

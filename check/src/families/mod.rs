@@ -4,6 +4,8 @@
 //! by the first word of its name, its fuzz target.
 
 pub mod activation;
+pub mod gemm;
+pub mod vector;
 
 #[cfg(feature = "std")]
 mod registry;
@@ -29,6 +31,11 @@ macro_rules! families {
 
 families! {
     // Matrices and vectors.
+    gemm: gemm::Product,
+    gemm_large: gemm::LargeProduct,
+    gemm_invalid: gemm::InvalidProduct,
+    vector_reduce: vector::Reduce,
+    vector_update: vector::Update,
 
     // Convolution.
 

@@ -1,8 +1,8 @@
-//! Small whole numbers make every sum exact, so these tests compare with `==`.
+//! Known traps and refusals. The sweeps over shapes and strides are in `convlane-check`.
 
 use super::*;
 use crate::{Error, Serial};
-use std::{vec, vec::Vec};
+use std::vec;
 
 const PLAIN: Epilogue<'_> =
     Epilogue { alpha: 1.0, beta: 0.0, bias: Bias::None, activation: Activation::Identity };
@@ -88,73 +88,5 @@ fn a_refused_product_writes_nothing() {
         let outcome = gemm.run(square, b, output, Epilogue { bias, ..PLAIN }, scratch, &Serial);
         assert!(matches!(outcome, Err(Error::Mismatch { .. } | Error::TooShort { .. })));
         assert!(c.iter().all(|&value| value == 7.0));
-    }
-}
-
-/// Checks one shape. The bits of `variant` choose transposes, packing and the epilogue.
-fn assert_exact(backend: Backend, [m, n, k]: [usize; 3], variant: usize) {
-    let bit = |index: usize| variant >> index & 1 == 1;
-    let numbers = |len: usize, seed: usize| -> Vec<f32> {
-        (0..len).map(|i| ((i % 1009 + seed) * (i % 997 + 3) % 11) as f32 - 5.0).collect()
-    };
-    let strides =
-        |turned: bool, [rows, cols]: [usize; 2]| if turned { [1, rows] } else { [cols, 1] };
-    let [sa, sb, sc] = [strides(bit(0), [m, k]), strides(bit(1), [k, n]), strides(bit(2), [m, n])];
-    let (a, b, mut c) = (numbers(m * k, 1), numbers(k * n, 2), numbers(m * n, 3));
-    let offsets = numbers(m.max(n), 4);
-    let bias = if bit(5) { Bias::PerRow(&offsets) } else { Bias::PerColumn(&offsets) };
-    let activation = if bit(6) { Activation::Relu } else { Activation::LeakyRelu(0.5) };
-
-    let mut expected = c.clone();
-    reference::linalg::gemm(
-        [m, n, k],
-        |row, step| a[row * sa[0] + step * sa[1]],
-        |step, col| b[step * sb[0] + col * sb[1]],
-        |row, col, sum| {
-            let value = &mut expected[row * sc[0] + col * sc[1]];
-            let offset = offsets[if bit(5) { row } else { col }];
-            *value = reference::activate(activation, 2.0 * sum - *value + offset);
-        },
-    );
-
-    let gemm = Gemm::new(backend, m, n, k).unwrap();
-    let signed = |strides: [usize; 2]| strides.map(|stride| stride as isize);
-    let a = Matrix::strided(&a, 0, [m, k], signed(sa)).unwrap();
-    let b = Matrix::strided(&b, 0, [k, n], signed(sb)).unwrap();
-    let [mut packed_a, mut packed_b, mut scratch] =
-        [gemm.packed_a_len(), gemm.packed_b_len(), gemm.scratch_len(1)]
-            .map(|len| vec![f32::NAN; len]);
-    gemm.pack_a(a, &mut packed_a).unwrap();
-    gemm.pack_b(b, &mut packed_b).unwrap();
-    let a = if bit(3) { Operand::Packed(&packed_a) } else { a.into() };
-    let b = if bit(4) { Operand::Packed(&packed_b) } else { b.into() };
-    let output = MatrixMut::strided(&mut c, 0, [m, n], signed(sc)).unwrap();
-    let epilogue = Epilogue { alpha: 2.0, beta: -1.0, bias, activation };
-    gemm.run(a, b, output, epilogue, &mut scratch, &Serial).unwrap();
-    assert!(c == expected, "{backend}, {m}x{n}x{k}, variant {variant:#b}");
-}
-
-#[test]
-fn every_edge_of_every_tile_is_exact() {
-    for backend in Backend::available() {
-        for m in 0..=17 {
-            for n in 0..=66 {
-                assert_exact(backend, [m, n, 3], 0);
-                assert_exact(backend, [m, n, 1 + (m + n) % 37], m * 67 + n);
-            }
-        }
-    }
-}
-
-#[test]
-fn every_route_and_block_edge_is_exact() {
-    let shapes =
-        [[1, 300, 520], [3, 1100, 130], [70, 1, 2100], [19, 7, 515], [14, 530, 513], [1040, 9, 40]];
-    for backend in Backend::available() {
-        for (index, shape) in shapes.into_iter().enumerate() {
-            for variant in [0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 28] {
-                assert_exact(backend, shape, variant | index << 5);
-            }
-        }
     }
 }
