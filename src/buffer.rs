@@ -4,7 +4,8 @@ use crate::{Error, Result};
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
-const LINE_BYTES: usize = 64;
+/// `f32` values in a cache line.
+pub(crate) const LINE: usize = 16;
 
 /// `len` zeros, or an error in place of the abort that `vec!` gives.
 pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
@@ -21,10 +22,27 @@ pub(crate) struct Aligned {
 
 impl Aligned {
     pub(crate) fn zeros(len: usize) -> Result<Self> {
-        let mut storage = zeros::<f32>(len.saturating_add(LINE_BYTES / size_of::<f32>() - 1))?;
-        let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<f32>();
+        Ok(Self::within(zeros(len.saturating_add(LINE - 1))?, len))
+    }
+
+    fn within(mut storage: Vec<f32>, len: usize) -> Self {
+        let start = (storage.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE;
         storage.truncate(start + len);
-        Ok(Self { storage, start })
+        Self { storage, start }
+    }
+}
+
+impl Clone for Aligned {
+    fn clone(&self) -> Self {
+        let mut copy = Self::within(vec![0.0; self.len() + LINE - 1], self.len());
+        copy.copy_from_slice(self);
+        copy
+    }
+}
+
+impl PartialEq for Aligned {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::{Error, Result};
 use convlane_kernels::{Backend, Parts, Workers};
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -77,6 +78,20 @@ impl Engine {
             Threads::Own(pool) => pool.install(work),
         }
     }
+
+    /// Calls `work` on each item, on `threads` threads that each have an equal piece of `scratch`.
+    pub(crate) fn for_each<Item, Fault: Send>(
+        &self,
+        mut items: impl DoubleEndedIterator<Item = Item> + Send,
+        threads: usize,
+        scratch: &mut [f32],
+        work: impl Fn(Item, &mut [f32]) -> Result<(), Fault> + Sync,
+    ) -> Result<(), Fault> {
+        if threads <= 1 {
+            return items.try_for_each(|item| work(item, scratch));
+        }
+        self.install(|| drain(&Mutex::new(items), 0..threads, scratch, &work))
+    }
 }
 
 impl Workers for Engine {
@@ -85,28 +100,34 @@ impl Workers for Engine {
     }
 
     fn run(&self, parts: Parts<'_>, threads: usize, scratch: &mut [f32]) {
-        self.install(|| drain(&Mutex::new(parts), 0..threads, scratch));
+        let Ok(()) = self.for_each(parts, threads, scratch, |part, scratch| {
+            part.run(scratch);
+            Ok::<(), Infallible>(())
+        });
     }
 }
 
-/// Forks until each of `workers` has its own piece of scratch, then runs parts until none is left.
-fn drain(parts: &Mutex<Parts<'_>>, workers: Range<usize>, scratch: &mut [f32]) {
+/// Forks until each of `workers` has its own piece of scratch, then takes items until none is left.
+fn drain<Item, Fault: Send>(
+    items: &Mutex<impl DoubleEndedIterator<Item = Item> + Send>,
+    workers: Range<usize>,
+    scratch: &mut [f32],
+    work: &(impl Fn(Item, &mut [f32]) -> Result<(), Fault> + Sync),
+) -> Result<(), Fault> {
     if workers.len() > 1 {
         let half = workers.len() / 2;
         let (first, second) = scratch.split_at_mut(scratch.len() / workers.len() * half);
         let middle = workers.start + half;
-        rayon::join(
-            || drain(parts, workers.start..middle, first),
-            || drain(parts, middle..workers.end, second),
+        let (first, second) = rayon::join(
+            || drain(items, workers.start..middle, first, work),
+            || drain(items, middle..workers.end, second, work),
         );
-        return;
+        return first.and(second);
     }
     // Working from opposite ends tends to give a core the data that it had in the previous step.
     let claim = || {
-        let mut parts = parts.lock().unwrap_or_else(PoisonError::into_inner);
-        if workers.start.is_multiple_of(2) { parts.next() } else { parts.next_back() }
+        let mut items = items.lock().unwrap_or_else(PoisonError::into_inner);
+        if workers.start.is_multiple_of(2) { items.next() } else { items.next_back() }
     };
-    while let Some(part) = claim() {
-        part.run(scratch);
-    }
+    std::iter::from_fn(claim).try_for_each(|item| work(item, scratch))
 }

@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 mod buffer;
+pub mod compile;
 pub mod conv;
 pub mod data;
 mod engine;
@@ -10,10 +11,14 @@ pub mod filter;
 #[cfg(feature = "files")]
 pub mod formats;
 pub mod linalg;
+pub mod nn;
+mod padding;
 pub mod signal;
+pub mod train;
 
 pub use convlane_kernels as kernels;
 pub use convlane_kernels::{Activation, Backend};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use ndarray;
+pub use padding::Padding;

@@ -44,6 +44,19 @@ impl<V: Vector> Clamp<V> {
 }
 
 impl Activation {
+    /// The name, such as `leaky_relu`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Identity => "identity",
+            Self::Relu => "relu",
+            Self::Relu6 => "relu6",
+            Self::LeakyRelu(_) => "leaky_relu",
+            Self::Sigmoid => "sigmoid",
+            Self::Tanh => "tanh",
+            Self::Sign => "sign",
+        }
+    }
+
     /// The bounds of a ReLU; for the other activations, a clamp that changes nothing.
     #[inline(always)]
     pub(crate) fn clamp<S: Simd>(self, simd: S) -> Clamp<S::Vector> {

@@ -106,13 +106,13 @@ impl Scratch {
         let whole_lines = |len| Ok(size::sum(&[len, LINE - 1])? / LINE * LINE);
         let (shared, per_worker) = (whole_lines(shared)?, whole_lines(per_worker)?);
         size::sum(&[LINE, shared, per_worker])?;
-        Ok(Self { shared, per_worker, max_workers: max_workers.max(1) })
+        Ok(Self { shared, per_worker, max_workers })
     }
 
     /// The length of the slice for `workers` threads. It saturates, so no slice is long enough
     /// for an absurd count.
     pub(crate) fn len(self, workers: usize) -> usize {
-        let private = self.per_worker.saturating_mul(workers.clamp(1, self.max_workers));
+        let private = self.per_worker.saturating_mul(workers.min(self.max_workers).max(1));
         match self.shared.saturating_add(private) {
             0 => 0,
             used => used.saturating_add(LINE - 1),
@@ -125,7 +125,7 @@ impl Scratch {
         scratch: &'a mut [f32],
         workers: &'a dyn Workers,
     ) -> Result<(&'a mut [f32], Team<'a>)> {
-        let count = workers.count().clamp(1, self.max_workers);
+        let count = workers.count().min(self.max_workers).max(1);
         let scratch = size::take_mut("scratch", scratch, self.len(count))?;
         let slack = (scratch.as_ptr().addr() / size_of::<f32>()).wrapping_neg() % LINE;
         let slack = slack.min(scratch.len());

@@ -1,0 +1,94 @@
+//! Places buffers so that those that are never needed at once share memory.
+
+use super::program::{Barrier, Stage};
+use crate::buffer::LINE;
+use crate::{Error, Result};
+use std::ops::Range;
+
+/// Where a buffer lies: in the shard's kept arena or the thread's local one.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Place {
+    pub kept: bool,
+    pub range: Range<usize>,
+}
+
+/// The lengths of the two arenas.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sizes {
+    pub local: usize,
+    pub kept: usize,
+}
+
+/// The first and the last use of a buffer, as stages and calls.
+type Life = [(usize, usize); 2];
+
+fn lives(stages: &[Stage<usize>], count: usize) -> Vec<Option<Life>> {
+    let mut lives: Vec<Option<Life>> = vec![None; count];
+    let mut touch = |buffer: usize, when| lives[buffer].get_or_insert([when; 2])[1] = when;
+    for (index, stage) in stages.iter().enumerate() {
+        for (call, (_, buffers)) in stage.calls.iter().enumerate() {
+            buffers.iter().for_each(|&buffer| touch(buffer, (index, call)));
+        }
+        if let Barrier::Statistics(_, buffer) | Barrier::NormGradients(_, buffer) = stage.barrier {
+            touch(buffer, (index + 1, 0));
+        }
+    }
+    lives
+}
+
+/// Gives each buffer, in order of first use, the lowest gap that holds it.
+pub(super) fn place(stages: Vec<Stage<usize>>, lens: &[usize]) -> Result<(Vec<Stage>, Sizes)> {
+    let lives = lives(&stages, lens.len()).into_iter().enumerate();
+    let mut lives: Vec<_> = lives.filter_map(|(buffer, life)| Some((life?, buffer))).collect();
+    lives.sort_unstable();
+    let (mut places, mut ends) = (vec![Place::default(); lens.len()], [0; 2]);
+    let mut in_use: [Vec<(Range<usize>, _)>; 2] = Default::default();
+    for ([first, last], buffer) in lives.into_iter().filter(|&(_, buffer)| lens[buffer] > 0) {
+        let (kept, len) = (first.0 != last.0, lens[buffer].next_multiple_of(LINE));
+        let in_use = &mut in_use[usize::from(kept)];
+        in_use.retain(|&(_, until)| until >= first);
+        let (mut start, mut index) = (0, 0);
+        while let Some((taken, _)) =
+            in_use.get(index).filter(|(taken, _)| taken.start - start < len)
+        {
+            (start, index) = (taken.end, index + 1);
+        }
+        let end =
+            start.checked_add(len).filter(|&end| end <= isize::MAX as usize / size_of::<f32>());
+        let end = end.ok_or(Error::Kernel(convlane_kernels::Error::Overflow))?;
+        in_use.insert(index, (start..end, last));
+        ends[usize::from(kept)] = ends[usize::from(kept)].max(end);
+        places[buffer] = Place { kept, range: start..start + lens[buffer] };
+    }
+    let place = |buffer: usize| places[buffer].clone();
+    let stages = stages.into_iter().map(|Stage { calls, barrier }| Stage {
+        calls: calls.into_iter().map(|(kernel, buffers)| (kernel, buffers.map(place))).collect(),
+        barrier: match barrier {
+            Barrier::Statistics(norm, buffer) => Barrier::Statistics(norm, place(buffer)),
+            Barrier::NormGradients(norm, buffer) => Barrier::NormGradients(norm, place(buffer)),
+            Barrier::Return => Barrier::Return,
+        },
+    });
+    Ok((stages.collect(), Sizes { local: ends[0], kept: ends[1] }))
+}
+
+/// The buffers of one call, which the placement keeps apart.
+pub(super) fn borrow<'a>(
+    places: &[Place; 3],
+    local: &'a mut [f32],
+    kept: &'a mut [f32],
+) -> [&'a mut [f32]; 3] {
+    let carve = |arena: &'a mut [f32], is_kept| {
+        let ranges = places
+            .each_ref()
+            .map(|place| if place.kept == is_kept { place.range.clone() } else { 0..0 });
+        arena.get_disjoint_mut(ranges).expect("the buffers of a call are live together")
+    };
+    let mut buffers = carve(local, false);
+    for (index, buffer) in carve(kept, true).into_iter().enumerate() {
+        if places[index].kept {
+            buffers[index] = buffer;
+        }
+    }
+    buffers
+}

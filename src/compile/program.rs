@@ -1,0 +1,162 @@
+//! What a compiled network is made of.
+
+use super::arena::{Place, Sizes};
+use super::emit;
+use crate::nn::Architecture;
+use crate::{Activation, Backend, Result};
+use convlane_kernels::layers::{Convolution, Loss, Pooling};
+use std::ops::Range;
+
+/// What a program computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// The network's result.
+    Inference,
+    /// The output of the layer at this position.
+    InferenceUpTo(usize),
+    /// A loss and the gradients of all weights that are not frozen.
+    Training(Loss),
+    /// The result in training, and then, from the caller's gradient there, the weights' gradients.
+    ForwardThenBackward,
+}
+
+/// A convolution or dense layer, with the places of its weights.
+#[derive(Clone, Debug)]
+pub(super) struct ConvLayer {
+    pub plan: Convolution,
+    pub weights: Range<usize>,
+    pub bias: Option<Range<usize>>,
+}
+
+/// A batch norm layer.
+#[derive(Clone, Debug)]
+pub(super) struct NormLayer {
+    pub label: String,
+    /// Its channels among those of all such layers.
+    pub channels: Range<usize>,
+    /// Values in one channel of one sample.
+    pub plane: usize,
+    pub epsilon: f32,
+    pub momentum: f32,
+    /// Where its weight, bias, running mean and running variance start.
+    pub tensors: [usize; 4],
+    pub uses_batch: bool,
+}
+
+/// A kernel call. The comments name its buffers.
+#[derive(Clone, Debug)]
+pub(super) enum Kernel {
+    /// The batch's samples: result, scratch.
+    Input,
+    /// Gives the caller the result: result.
+    Output,
+    /// The caller's gradient at the result: gradient.
+    Upstream,
+    /// Outputs, targets, gradient.
+    Loss(Loss),
+    /// Source, target.
+    Copy { from: usize, to: usize, len: usize },
+    /// Source, target.
+    Add,
+    /// Values.
+    Activate(Activation),
+    /// Output, gradient.
+    ActivateBackward(Activation),
+    /// Values.
+    Dropout { rate: f32, layer: usize },
+    /// Input, output.
+    Softmax,
+    /// Output, gradient.
+    SoftmaxBackward,
+    /// Input, output, scratch.
+    Conv(ConvLayer, Activation),
+    /// Output gradient, input gradient, scratch.
+    ConvInputGradient(ConvLayer),
+    /// Input, output gradient, scratch.
+    ConvWeightGradient(ConvLayer),
+    /// Input, output, choices.
+    Pool(Pooling),
+    /// Output gradient, choices, input gradient.
+    PoolBackward(Pooling),
+    /// Input, moments.
+    Moments,
+    /// Input, output.
+    Normalise(Range<usize>, Activation),
+    /// Input, output gradient, sums.
+    NormSums(Range<usize>),
+    /// Input, gradient.
+    NormBackward(Range<usize>),
+}
+
+/// What happens once all shards have finished a stage. `Buffer` is a number, and then a place.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Barrier<Buffer> {
+    /// The shards' moments become a batch norm layer's statistics.
+    Statistics(usize, Buffer),
+    /// The shards' sums become a batch norm layer's gradients.
+    NormGradients(usize, Buffer),
+    /// The caller takes over.
+    Return,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Stage<Buffer = Place> {
+    pub calls: Vec<(Kernel, [Buffer; 3])>,
+    pub barrier: Barrier<Buffer>,
+}
+
+/// A network compiled for a backend, which need not be one that this CPU has.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(super) backend: Backend,
+    pub(super) mode: Mode,
+    pub(super) stages: Vec<Stage>,
+    pub(super) norms: Vec<NormLayer>,
+    pub(super) sizes: Sizes,
+    pub(super) input_shape: Vec<usize>,
+    pub(super) output_shape: Vec<usize>,
+    /// Roughly, the vector operations that a shard takes.
+    pub(super) cost: u64,
+    pub(super) algorithms: Vec<Option<&'static str>>,
+}
+
+impl Program {
+    /// Compiles an architecture.
+    pub fn new(architecture: &Architecture, backend: Backend, mode: Mode) -> Result<Self> {
+        emit::compile(architecture, backend, mode)
+    }
+
+    /// The samples that run together, one in each vector lane.
+    pub fn shard_size(&self) -> usize {
+        self.backend.target().lanes
+    }
+
+    /// The bytes of each thread's arena.
+    pub fn arena_bytes(&self) -> usize {
+        self.sizes.local * size_of::<f32>()
+    }
+
+    /// The bytes that each shard of a batch keeps from one stage to the next. Inference keeps none.
+    pub fn kept_bytes(&self) -> usize {
+        self.sizes.kept * size_of::<f32>()
+    }
+
+    /// For each dense or convolution layer `direct` or `winograd`, and for the others nothing.
+    pub fn algorithms(&self) -> &[Option<&'static str>] {
+        &self.algorithms
+    }
+
+    /// The shape of one sample's result.
+    pub fn output_shape(&self) -> &[usize] {
+        &self.output_shape
+    }
+
+    pub(crate) fn input_shape(&self) -> &[usize] {
+        &self.input_shape
+    }
+
+    pub(crate) fn output_len(&self) -> usize {
+        self.output_shape.iter().product()
+    }
+}
