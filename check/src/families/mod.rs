@@ -6,6 +6,10 @@
 pub mod activation;
 pub mod gemm;
 pub mod vector;
+pub mod fft;
+pub mod filter;
+pub mod fir;
+pub mod toeplitz;
 
 #[cfg(feature = "std")]
 mod registry;
@@ -40,6 +44,14 @@ families! {
     // Convolution.
 
     // Signals.
+    fft_roots_of_unity: fft::Evaluate,
+    fir_convolve: fir::Convolve,
+    fir_stream: fir::Streamed,
+    fir_invalid: fir::ExtremeConvolve,
+    toeplitz_product: toeplitz::Product,
+    toeplitz_solve: toeplitz::Solve,
+    filter_image: filter::Filter,
+    filter_invalid: filter::ExtremeFilter,
 
     // Layers.
     layer_activation: activation::Activate,
