@@ -3,6 +3,7 @@
 
 mod buffer;
 pub mod compile;
+mod contiguous;
 pub mod conv;
 pub mod data;
 mod engine;
