@@ -32,7 +32,8 @@ impl Args {
     pub(super) fn run(self, options: &Options) -> Result<()> {
         formats::check_writable(&self.output)?;
         let engine = options.engine()?;
-        let shape = if wav::is_wav(&self.file) { self.sound(&engine) } else { self.image(&engine) }?;
+        let shape =
+            if wav::is_wav(&self.file) { self.sound(&engine) } else { self.image(&engine) }?;
         if options.json {
             options.print(json!({"shape": shape, "file": self.output.to_string_lossy()}), "")?;
         }
@@ -45,14 +46,23 @@ impl Args {
             None => {
                 let weights = array::read_matrix(&self.kernel)?;
                 self.check_finite(weights.view().into_dyn())?;
-                Effect::Kernel(Kernel::new(weights.view()).map_err(|error| error.in_file(&self.kernel))?)
+                Effect::Kernel(
+                    Kernel::new(weights.view()).map_err(|error| error.in_file(&self.kernel))?,
+                )
             }
         };
         let mut picture = image::read(&self.file)?;
         if is_array(&self.output) {
-            return self.write_numbers(effect.response(engine, picture.planes.view(), self.border)?.view().into_dyn());
+            return self.write_numbers(
+                effect.response(engine, picture.planes.view(), self.border)?.view().into_dyn(),
+            );
         }
-        picture.planes = effect.render(engine, picture.planes.view(), picture.alpha.as_ref().map(|alpha| alpha.view()), self.border)?;
+        picture.planes = effect.render(
+            engine,
+            picture.planes.view(),
+            picture.alpha.as_ref().map(|alpha| alpha.view()),
+            self.border,
+        )?;
         image::write(&self.output, &picture)?;
         Ok(picture.planes.shape().to_vec())
     }
@@ -61,14 +71,17 @@ impl Args {
         let mut sound = wav::read(&self.file)?;
         let (taps, aligned) = self.taps(sound.rate)?;
         let mode = if self.tail { Mode::Full } else { aligned };
-        sound.samples = Fir::new(engine, taps.view(), sound.samples.ncols(), mode)?.apply_to_rows(sound.samples.view())?;
+        sound.samples = Fir::new(engine, taps.view(), sound.samples.ncols(), mode)?
+            .apply_to_rows(sound.samples.view())?;
         if is_array(&self.output) {
             return self.write_numbers(sound.samples.view().into_dyn());
         }
         // Rounding may carry a full-scale sample just past it, which is not worth a change of depth.
         let peak = sound.samples.fold(0.0, |peak, sample| sample.abs().max(peak));
         if peak > 1.0 + 1.0 / 32768.0 && sound.depth != wav::Depth::Float32 {
-            eprintln!("the result peaks at {peak:.3} times full scale, so it is written as 32-bit floats");
+            eprintln!(
+                "the result peaks at {peak:.3} times full scale, so it is written as 32-bit floats"
+            );
             sound.depth = wav::Depth::Float32;
         }
         wav::write(&self.output, &sound)?;
@@ -107,7 +120,11 @@ impl Args {
     /// The effect that `--kernel` names, unless it names a file.
     fn named(&self) -> Result<Option<Effect>> {
         match self.kernel.to_string_lossy().parse() {
-            Err(_) if self.kernel.exists() || is_array(&self.kernel) || wav::is_wav(&self.kernel) => Ok(None),
+            Err(_)
+                if self.kernel.exists() || is_array(&self.kernel) || wav::is_wav(&self.kernel) =>
+            {
+                Ok(None)
+            }
             parsed => parsed.map(Some),
         }
     }
@@ -115,7 +132,9 @@ impl Args {
     /// A picture or an integer sample cannot show a NaN, which would pass for black or silence.
     fn check_finite(&self, weights: ArrayViewD<f32>) -> Result<()> {
         match weights.iter().find(|weight| !weight.is_finite()) {
-            Some(weight) => Err(Error::Invalid(format!("a weight is {weight}")).in_file(&self.kernel)),
+            Some(weight) => {
+                Err(Error::Invalid(format!("a weight is {weight}")).in_file(&self.kernel))
+            }
             None => Ok(()),
         }
     }
@@ -131,5 +150,6 @@ impl Args {
 }
 
 fn is_array(path: &Path) -> bool {
-    path.extension().is_some_and(|found| ["npy", "csv"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+    path.extension()
+        .is_some_and(|found| ["npy", "csv"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }

@@ -52,8 +52,14 @@ impl Args {
                     (_, true) => Structure::Hankel,
                     _ => Structure::Toeplitz,
                 };
-                Toeplitz::with_algorithm(&engine, structure, column.view(), row.view(), self.algorithm)
-                    .and_then(|matrix| multiply(&matrix, &x))
+                Toeplitz::with_algorithm(
+                    &engine,
+                    structure,
+                    column.view(),
+                    row.view(),
+                    self.algorithm,
+                )
+                .and_then(|matrix| multiply(&matrix, &x))
             }
         };
         self.output.emit(options, result.map_err(blame)?.view())
@@ -64,7 +70,10 @@ fn multiply(matrix: &Toeplitz, x: &ArrayD<f32>) -> Result<ArrayD<f32>> {
     match (x.view().into_dimensionality::<Ix1>(), x.view().into_dimensionality::<Ix2>()) {
         (Ok(vector), _) => Ok(matrix.apply(vector)?.into_dyn()),
         (_, Ok(columns)) => Ok(matrix.apply_to_columns(columns)?.into_dyn()),
-        _ => Err(Error::Shape(format!("X must be a vector or a matrix, not of shape {:?}", x.shape()))),
+        _ => Err(Error::Shape(format!(
+            "X must be a vector or a matrix, not of shape {:?}",
+            x.shape()
+        ))),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Border, Kernel, filter, show_signed, stretch_contrast};
 use crate::contiguous::expect_shape;
 use crate::{Engine, Error, Result};
-use ndarray::{Array3, Zip, ArrayView2, ArrayView3};
+use ndarray::{Array3, ArrayView2, ArrayView3, Zip};
 use std::str::FromStr;
 
 /// What to do to a picture.
@@ -23,7 +23,12 @@ impl Effect {
         antidiagonal, laplacian, box[:SIDE], gaussian[:SIGMA], sharpen, contrast";
 
     /// The effect's own numbers for `[planes, height, width]`, which may be of any sign and size.
-    pub fn response(&self, engine: &Engine, planes: ArrayView3<f32>, border: Border) -> Result<Array3<f32>> {
+    pub fn response(
+        &self,
+        engine: &Engine,
+        planes: ArrayView3<f32>,
+        border: Border,
+    ) -> Result<Array3<f32>> {
         match self {
             Self::Kernel(kernel) => filter(engine, planes, kernel, border),
             Self::Gradient([across, down]) => {
@@ -85,9 +90,11 @@ fn blur_visible(
     let mut blurred = filter(engine, (&planes * &opacity).view(), kernel, border)?;
     let visible = filter(engine, opacity, kernel, border)?;
     let all = filter(engine, opacity.mapv(|_| 1.0).view(), kernel, border)?;
-    Zip::from(&mut blurred).and_broadcast(&visible).and_broadcast(&all).for_each(|level, &visible, &all| {
-        *level = if visible > 0.0 { *level / visible * all } else { 0.0 };
-    });
+    Zip::from(&mut blurred).and_broadcast(&visible).and_broadcast(&all).for_each(
+        |level, &visible, &all| {
+            *level = if visible > 0.0 { *level / visible * all } else { 0.0 };
+        },
+    );
     Ok(blurred)
 }
 
@@ -96,8 +103,12 @@ impl FromStr for Effect {
 
     fn from_str(text: &str) -> Result<Self> {
         let name = text.to_ascii_lowercase().replace('_', "-");
-        let unreadable = |what| Error::Invalid(format!("{text}: what follows the colon must be {what}"));
-        let kernel = match text.split_once(':').map(|(name, value)| (name.to_ascii_lowercase(), value)) {
+        let unreadable =
+            |what| Error::Invalid(format!("{text}: what follows the colon must be {what}"));
+        let kernel = match text
+            .split_once(':')
+            .map(|(name, value)| (name.to_ascii_lowercase(), value))
+        {
             Some((name, side)) if name == "box" => {
                 Kernel::box_blur(side.parse().map_err(|_| unreadable("a whole number"))?)?
             }
@@ -118,7 +129,12 @@ impl FromStr for Effect {
                 "box" => Kernel::box_blur(3)?,
                 "gaussian" => Kernel::gaussian(1.0)?,
                 "sharpen" => Kernel::sharpen(),
-                _ => return Err(Error::Invalid(format!("unknown filter {text}; choose from {}", Self::NAMES))),
+                _ => {
+                    return Err(Error::Invalid(format!(
+                        "unknown filter {text}; choose from {}",
+                        Self::NAMES
+                    )));
+                }
             },
         };
         Ok(Self::Kernel(kernel))

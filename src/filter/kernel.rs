@@ -51,11 +51,14 @@ impl Kernel {
     pub fn gaussian(sigma: f32) -> Result<Self> {
         let most = Self::MAX_SIDE / 8;
         if !(sigma > 0.0 && sigma <= most as f32) {
-            return Err(Error::Invalid(format!("sigma must be above 0 and at most {most}, not {sigma}")));
+            return Err(Error::Invalid(format!(
+                "sigma must be above 0 and at most {most}, not {sigma}"
+            )));
         }
         let sigma = f64::from(sigma);
         let radius = (4.0 * sigma).round();
-        let bell = Array1::range(-radius, radius + 0.5, 1.0).mapv(|x| libm::exp(-0.5 * (x / sigma) * (x / sigma)));
+        let bell = Array1::range(-radius, radius + 0.5, 1.0)
+            .mapv(|x| libm::exp(-0.5 * (x / sigma) * (x / sigma)));
         let total = bell.sum();
         let weights = bell.mapv(|height| (height / total) as f32);
         Self::separable(weights.view(), weights.view())
@@ -130,7 +133,8 @@ impl Kernel {
     /// The sum of the positive weights, and that of the negative weights' magnitudes.
     pub(super) fn sums_by_sign(&self) -> [f64; 2] {
         let sums = |weights: &[f32]| {
-            [1.0, -1.0].map(|sign| weights.iter().map(|&w| f64::from(sign * w).max(0.0)).sum::<f64>())
+            [1.0, -1.0]
+                .map(|sign| weights.iter().map(|&w| f64::from(sign * w).max(0.0)).sum::<f64>())
         };
         if !self.two_pass {
             return sums(&self.packed);
@@ -147,13 +151,19 @@ impl Kernel {
 
     fn weight(&self, i: usize, j: usize) -> f32 {
         let [height, width] = self.shape;
-        if self.two_pass { self.packed[i] * self.packed[height + j] } else { self.packed[i * width + j] }
+        if self.two_pass {
+            self.packed[i] * self.packed[height + j]
+        } else {
+            self.packed[i * width + j]
+        }
     }
 }
 
 fn checked_shape(shape: [usize; 2]) -> Result<[usize; 2]> {
     match shape.contains(&0) {
-        true => Err(Error::Shape(format!("a kernel needs at least one weight, not shape {shape:?}"))),
+        true => {
+            Err(Error::Shape(format!("a kernel needs at least one weight, not shape {shape:?}")))
+        }
         false => Ok(shape),
     }
 }

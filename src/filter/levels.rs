@@ -1,6 +1,6 @@
 //! Maps that bring an image's values into the range from 0 (black) to 1 (white).
 
-use ndarray::{Dimension, ArrayView, ArrayViewMut};
+use ndarray::{ArrayView, ArrayViewMut, Dimension};
 
 /// The least and the greatest finite value.
 fn extent<D: Dimension>(image: ArrayView<f32, D>) -> [f64; 2] {

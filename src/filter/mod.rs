@@ -23,7 +23,7 @@ use crate::buffer::with_scratch;
 use crate::contiguous::{elements, expect_shape, overwrite, zeroed};
 use crate::{Engine, Error, Result};
 use convlane_kernels::filter::{Plan, Shape};
-use ndarray::{Array, Dimension, ArrayView, ArrayViewMut};
+use ndarray::{Array, ArrayView, ArrayViewMut, Dimension};
 
 /// Correlates each plane of an image with a kernel, as `scipy.ndimage.correlate` does. The last
 /// two axes are the height and width; any before them, such as colours, are filtered alike.
@@ -46,13 +46,18 @@ pub fn filter_into<D: Dimension>(
     mut output: ArrayViewMut<f32, D>,
 ) -> Result<()> {
     let Some((outer, &size)) = image.shape().split_last_chunk() else {
-        return Err(Error::Shape(format!("an image needs two axes, not shape {:?}", image.shape())));
+        return Err(Error::Shape(format!(
+            "an image needs two axes, not shape {:?}",
+            image.shape()
+        )));
     };
     expect_shape("the output", output.shape(), image.shape())?;
     let (planes, separable) = (outer.iter().product(), kernel.is_two_pass());
     let shape = Shape { planes, image: size, kernel: kernel.shape(), separable, border };
     let (plan, image) = (Plan::new(engine.backend(), shape)?, elements(&image)?);
     with_scratch(plan.scratch_len(engine.threads()), |scratch| {
-        overwrite(&mut output, |output| Ok(plan.run(kernel.packed(), &image, output, scratch, engine)?))
+        overwrite(&mut output, |output| {
+            Ok(plan.run(kernel.packed(), &image, output, scratch, engine)?)
+        })
     })
 }

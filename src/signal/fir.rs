@@ -5,7 +5,7 @@ use crate::buffer::{Aligned, with_scratch};
 use crate::contiguous::{elements, expect_shape, overwrite, zeroed};
 use crate::{Engine, Error, Result};
 use convlane_kernels::fir::{Plan, Shape};
-use ndarray::{Array1, Array2, Axis, Ix1, Ix2, s, ArrayView1, ArrayView2, ArrayViewMut1};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, Axis, Ix1, Ix2, s};
 
 /// A filter prepared for signals of one length.
 #[derive(Debug)]
@@ -32,7 +32,12 @@ impl Fir {
         Self::for_shape(engine, taps, Shape::new(taps.len(), len, mode)?, algorithm)
     }
 
-    fn for_shape(engine: &Engine, taps: ArrayView1<f32>, shape: Shape, algorithm: Algorithm) -> Result<Self> {
+    fn for_shape(
+        engine: &Engine,
+        taps: ArrayView1<f32>,
+        shape: Shape,
+        algorithm: Algorithm,
+    ) -> Result<Self> {
         let plan = Plan::new(engine.backend(), shape, algorithm)?;
         let mut packed = Aligned::zeros(plan.packed_len())?;
         plan.pack(&elements(&taps)?, &mut packed)?;
@@ -56,7 +61,11 @@ impl Fir {
     }
 
     /// Filters a signal into an existing array.
-    pub fn apply_into(&self, signal: ArrayView1<f32>, mut output: ArrayViewMut1<f32>) -> Result<()> {
+    pub fn apply_into(
+        &self,
+        signal: ArrayView1<f32>,
+        mut output: ArrayViewMut1<f32>,
+    ) -> Result<()> {
         expect_shape("the signal", signal.shape(), &[self.plan.shape().signal])?;
         expect_shape("the output", output.shape(), &[self.output_len()])?;
         overwrite(&mut output, |output| self.run(&self.plan, &elements(&signal)?, output))
@@ -66,7 +75,8 @@ impl Fir {
     pub fn apply_to_rows(&self, signals: ArrayView2<f32>) -> Result<Array2<f32>> {
         let rows = signals.nrows();
         expect_shape("the array of signals", signals.shape(), &[rows, self.plan.shape().signal])?;
-        let (plan, mut output) = (self.plan.with_batch(rows)?, zeroed(Ix2(rows, self.output_len()))?);
+        let (plan, mut output) =
+            (self.plan.with_batch(rows)?, zeroed(Ix2(rows, self.output_len()))?);
         overwrite(&mut output, |output| self.run(&plan, &elements(&signals)?, output))?;
         Ok(output)
     }
@@ -87,7 +97,11 @@ pub fn convolve(
 ) -> Result<Array1<f32>> {
     let window = Shape::new(kernel.len(), signal.len(), mode)?;
     // Convolution commutes, and the shorter operand makes the cheaper filter.
-    let (short, long) = if kernel.len() <= signal.len() { (kernel.view(), signal.view()) } else { (signal.view(), kernel.view()) };
+    let (short, long) = if kernel.len() <= signal.len() {
+        (kernel.view(), signal.view())
+    } else {
+        (signal.view(), kernel.view())
+    };
     let shape = Shape { taps: short.len(), signal: long.len(), ..window };
     Fir::for_shape(engine, short, shape, Algorithm::Auto)?.apply(long)
 }
@@ -121,7 +135,13 @@ pub fn weighted_average(
     let mut partial = shares.mapv(f64::from);
     partial.accumulate_axis_inplace(Axis(0), |before, sum| *sum += before);
     let early = partial.iter().take(signal.len()).take_while(|&&sum| sum < 0.1).count();
-    let start = Fir::with_algorithm(engine, shares.slice(s![..early]), early, Mode::Causal, Algorithm::Direct)?;
+    let start = Fir::with_algorithm(
+        engine,
+        shares.slice(s![..early]),
+        early,
+        Mode::Causal,
+        Algorithm::Direct,
+    )?;
     start.apply_into(signal.slice(s![..early]), averages.slice_mut(s![..early]))?;
     for (average, sum) in averages.iter_mut().zip(partial) {
         *average = (f64::from(*average) / sum) as f32;

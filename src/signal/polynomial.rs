@@ -21,9 +21,16 @@ pub fn evaluate<T: Copy + Into<Complex32>>(
 ) -> Result<Array1<Complex32>> {
     if points < coefficients.len() {
         let len = coefficients.len();
-        return Err(Error::Shape(format!("{len} coefficients need at least as many points, not {points}")));
+        return Err(Error::Shape(format!(
+            "{len} coefficients need at least as many points, not {points}"
+        )));
     }
-    transform(engine, &mut coefficients.iter().map(|&value| value.into()), points, RootsOfUnity::evaluate)
+    transform(
+        engine,
+        &mut coefficients.iter().map(|&value| value.into()),
+        points,
+        RootsOfUnity::evaluate,
+    )
 }
 
 /// The coefficients of the polynomial with these values: the inverse of [`evaluate`].

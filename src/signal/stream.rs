@@ -45,10 +45,16 @@ impl FirStream {
 
     /// Filters the next block into an array of its length. If both are contiguous, this allocates
     /// nothing.
-    pub fn process_into(&mut self, block: ArrayView1<f32>, mut output: ArrayViewMut1<f32>) -> Result<()> {
+    pub fn process_into(
+        &mut self,
+        block: ArrayView1<f32>,
+        mut output: ArrayViewMut1<f32>,
+    ) -> Result<()> {
         expect_shape("the output", output.shape(), block.shape())?;
         let Self { stream, packed, state, scratch } = self;
-        overwrite(&mut output, |output| Ok(stream.process(packed, state, &elements(&block)?, output, scratch)?))
+        overwrite(&mut output, |output| {
+            Ok(stream.process(packed, state, &elements(&block)?, output, scratch)?)
+        })
     }
 
     /// Forgets the samples so far.

@@ -5,7 +5,9 @@ use crate::buffer::{Aligned, with_scratch, zeros};
 use crate::contiguous::{elements, expect_shape, overwrite, zeroed};
 use crate::{Engine, Error, Result};
 use convlane_kernels::toeplitz::{Plan, solve, solve_scratch_len};
-use ndarray::{Array, Array1, Array2, Dimension, Ix1, Ix2, ArrayView, ArrayView1, ArrayView2, ArrayViewMut1};
+use ndarray::{
+    Array, Array1, Array2, ArrayView, ArrayView1, ArrayView2, ArrayViewMut1, Dimension, Ix1, Ix2,
+};
 
 /// A Toeplitz, circulant or Hankel matrix, prepared for products. As in SciPy, the column gives
 /// the element that it shares with the row.
@@ -112,6 +114,8 @@ pub fn solve_toeplitz<D: Dimension>(
     let (sides, b) = (b.shape().get(1).copied().unwrap_or(1), b.t());
     let (mut x, mut scratch) = (zeroed(b.raw_dim())?, zeros(solve_scratch_len(rows, sides)?)?);
     let (column, row, b) = (elements(&column)?, elements(&row)?, elements(&b)?);
-    overwrite(&mut x, |x| Ok(solve(engine.backend(), [&column, &row], sides, &b, x, &mut scratch).map(drop)?))?;
+    overwrite(&mut x, |x| {
+        Ok(solve(engine.backend(), [&column, &row], sides, &b, x, &mut scratch).map(drop)?)
+    })?;
     Ok(x.reversed_axes())
 }

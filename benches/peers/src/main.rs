@@ -1,6 +1,7 @@
 //! Times one call of another Rust library, and prints its seconds.
 
 mod products;
+mod toeplitz;
 
 use aligned_vec::AVec;
 use clap::Parser;
@@ -9,11 +10,13 @@ use std::time::{Duration, Instant};
 #[derive(Parser)]
 enum Workload {
     Gemm(products::Args),
+    Toeplitz(toeplitz::Args),
 }
 
 fn main() {
     let seconds = match Workload::parse() {
         Workload::Gemm(args) => args.time(),
+        Workload::Toeplitz(args) => args.time(),
     };
     println!("{seconds:e}");
 }

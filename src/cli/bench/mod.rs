@@ -6,6 +6,7 @@
 mod inputs;
 mod products;
 mod report;
+mod signal;
 mod table;
 mod timing;
 mod vectors;
@@ -24,6 +25,9 @@ const TOUR: &[&str] = &[
     "gemm 8x8x8",
     "gemm 256x256x256",
     "gemm 1x1000x512",
+    "toeplitz 1024",
+    "fir 65536 63",
+    "filter 256x256",
     "dot 4096",
     "norm 4096",
 ];
@@ -31,6 +35,9 @@ const TOUR: &[&str] = &[
 #[derive(Parser)]
 enum Form {
     Gemm(products::Args),
+    Toeplitz(signal::ToeplitzArgs),
+    Fir(signal::FirArgs),
+    Filter(signal::FilterArgs),
     Dot(vectors::DotArgs),
     Norm(vectors::NormArgs),
 }
@@ -39,6 +46,9 @@ impl Form {
     fn run(self, bench: &mut Bench<'_>) -> Result<()> {
         match self {
             Self::Gemm(args) => args.run(bench),
+            Self::Toeplitz(args) => args.run(bench),
+            Self::Fir(args) => args.run(bench),
+            Self::Filter(args) => args.run(bench),
             Self::Dot(args) => args.run(bench),
             Self::Norm(args) => args.run(bench),
         }
