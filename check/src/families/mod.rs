@@ -4,12 +4,12 @@
 //! by the first word of its name, its fuzz target.
 
 pub mod activation;
-pub mod gemm;
-pub mod vector;
 pub mod fft;
 pub mod filter;
 pub mod fir;
+pub mod gemm;
 pub mod toeplitz;
+pub mod vector;
 
 #[cfg(feature = "std")]
 mod registry;
