@@ -11,9 +11,11 @@ use std::io::{BufRead, Cursor, Seek, Write};
 use std::path::Path;
 
 pub(crate) const MAX_PIXELS: u64 = 1 << 28;
-/// A file may always hold this many pixels, and beyond it [`MAX_PIXELS_PER_BYTE`] for each byte.
+/// A PNG or BMP file may always hold this many pixels, and beyond it [`MAX_PIXELS_PER_BYTE`] for each byte.
 const FREE_PIXELS: u64 = 1 << 24;
 const MAX_PIXELS_PER_BYTE: u64 = 1024;
+/// JPEG spends at least a bit on each block of 8x8 pixels, and its decoder invents missing ones.
+const MAX_JPEG_PIXELS_PER_BYTE: u64 = 8 * 64;
 const JPEG_QUALITY: u8 = 95;
 
 /// The bits of each value in an image's file.
@@ -82,9 +84,12 @@ pub(crate) fn open<'a>(
     if !reader.format().is_some_and(|format| format.reading_enabled()) {
         return Err(Error::invalid("this is not a PNG, JPEG or BMP image"));
     }
+    let most = match reader.format() {
+        Some(ImageFormat::Jpeg) => len.saturating_mul(MAX_JPEG_PIXELS_PER_BYTE).min(MAX_PIXELS),
+        _ => len.saturating_mul(MAX_PIXELS_PER_BYTE).clamp(FREE_PIXELS, MAX_PIXELS),
+    };
     let decoder = reader.into_decoder().map_err(Error::invalid)?;
     let (width, height) = decoder.dimensions();
-    let most = len.saturating_mul(MAX_PIXELS_PER_BYTE).clamp(FREE_PIXELS, MAX_PIXELS);
     match u64::from(width) * u64::from(height) {
         0 => Err(Error::invalid("the image has no pixels")),
         pixels if pixels > most => Err(Error::Limit(format!(

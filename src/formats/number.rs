@@ -1,4 +1,7 @@
-//! Numbers as people and spreadsheets write them: `1234.5`, `1,234.5`, `1.234,5`, `1 234,5`.
+//! Numbers as people and spreadsheets write them: `1234.5`, `1,234.5`, `1.234,5`, `1 234,5`,
+//! `-$5`, `5 €`, `12.5%`.
+
+pub(super) const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
 /// What a cell says, before the file's decimal mark is known.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,11 +52,22 @@ pub(crate) fn is_missing(cell: &str) -> bool {
         || cell.starts_with('#') && cell.ends_with('!')
 }
 
+/// A whole number of a few digits, which is all that a table of pixels holds, at a fraction of the
+/// cost of a full parse.
+#[inline]
+pub(super) fn short_whole(cell: &str) -> Option<f32> {
+    let digit =
+        |whole: u16, byte: u8| byte.is_ascii_digit().then(|| whole * 10 + u16::from(byte - b'0'));
+    if matches!(cell.len(), 1..=4) { cell.bytes().try_fold(0, digit).map(f32::from) } else { None }
+}
+
 fn with_marks(cell: &str, decimal: char, thousands: char) -> Option<f32> {
+    let (cell, exponent) = cell.strip_suffix('%').map_or((cell, ""), |share| (share, "e-2"));
     let (sign, digits) = match cell.strip_prefix(['-', '\u{2212}']) {
         Some(digits) => ("-", digits),
         None => ("+", cell.strip_prefix('+').unwrap_or(cell)),
     };
+    let digits = digits.trim_matches(CURRENCIES).trim();
     let (whole, fraction) = match digits.split_once(decimal) {
         Some((whole, fraction)) => (whole, Some(fraction)),
         None => (digits, None),
@@ -69,5 +83,5 @@ fn with_marks(cell: &str, decimal: char, thousands: char) -> Option<f32> {
         plain.push_str(group);
     }
     plain.extend(fraction.into_iter().flat_map(|fraction| [".", fraction]));
-    plain.parse().ok()
+    (plain + exponent).parse().ok()
 }

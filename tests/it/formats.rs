@@ -45,6 +45,7 @@ fn csv_arrays_read_as_people_save_them() {
         "Weights,\n\nleft,right\n1.5, \u{2212}2\n3,\"1,234.5\"\n,\n",
         "1.5\t-2\r3\t1234.5\r",
         "# a b\n1.5e+00 -2.0e+00\n3.0e+00 1.2345e+03\n",
+        "150%;-$2\n300,0 %;$1 234,50\n",
         ",a,b\n0,1.5,-2\n1,3,1234.5\n",
     ] {
         let read = array::parse_csv(text.as_bytes()).unwrap();
@@ -59,6 +60,11 @@ fn csv_faults_name_their_place() {
     assert_refused(parse("1,2,3\n4,,6\n"), &["line 2, column 2", "missing"]);
     assert_refused(parse("1,x,3\n4,5,6\n"), &["line 1, column 2", "\"x\""]);
     assert_refused(parse("1,234;5\n6;7\n"), &["1234 or 1.234"]);
+    assert_refused(parse("x\n1,5\n2,25\n"), &["line 2", "quotes"]);
+    assert_refused(parse("1\n\"\"\n3\n"), &["line 2", "missing"]);
+    assert_refused(parse("\"\"\n3\n"), &["line 1", "missing"]);
+    assert_refused(parse("\u{ff11}\n3\n"), &["line 1", "not a number"]);
+    assert_refused(parse("$1\n3 €\n"), &["line 2", "currency"]);
     assert_refused(parse(""), &["empty"]);
     assert_refused(parse(&"1,".repeat(1 << 20)), &["columns"]);
 }
@@ -96,6 +102,11 @@ fn headers_that_lie_are_refused() {
     let checksum = crc32fast::hash(&png[12..29]);
     png[29..33].copy_from_slice(&checksum.to_be_bytes());
     assert_refused(image::parse(&png), &["10000x10000"]);
+
+    let mut jpeg = fs::read(fixture("turned.jpg")).unwrap();
+    let frame = jpeg.windows(2).position(|marker| marker == [0xff, 0xc0]).unwrap();
+    jpeg[frame + 5..frame + 9].copy_from_slice(&[3000u16.to_be_bytes(); 2].concat());
+    assert_refused(image::parse(&jpeg), &["3000x3000"]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn spreadsheet_forms_give_the_clean_result() {
         format!("sep=;\n{}", european.replace("1200", "1.200")),
         format!("Houses sold,,\n,,\n{},,\n\n", CLEAN.replace("\n-3", "\n,,\n \n-3")),
         format!("Exported:,2024\n\n{CLEAN}"),
-        CLEAN.replace("size,city", "SIZE , City").replacen("Rome", " ROME", 1),
+        CLEAN.replace("size,city", "SIZE , City").replacen("Rome", " ROME.", 1),
         CLEAN.replace('ü', "u\u{308}").replace(',', "\t"),
         CLEAN.replace('\n', ",\r"),
     ];
@@ -137,4 +137,23 @@ fn rows_of_pixels_without_a_header_take_a_shape() {
         let inputs = train.schema().load_inputs(folder.write("new.csv", text), &Options::default());
         assert_eq!(floats(&inputs.unwrap()), [1.0, 2.0, 3.0, 4.0]);
     }
+}
+
+#[test]
+fn wide_tables_of_pixels_are_bytes_with_one_scale() {
+    let data = parse(&format!("{0}0,a\n{0}0,b\n", "0,".repeat(127) + &"4,".repeat(128))).unwrap();
+    assert!(matches!(data.samples(), Samples::Bytes(_)));
+    assert_eq!(Preprocessing::fit(&data).unwrap().inputs.scale, [0.5; 256]);
+}
+
+#[test]
+fn categories_are_only_centred() {
+    let fitted = Preprocessing::fit(&parse("a,b\nx,1.5\nx,2\nx,3\ny,4\n").unwrap()).unwrap();
+    assert_eq!((fitted.inputs.scale, fitted.inputs.offset), (vec![1.0; 2], vec![-0.75, -0.25]));
+}
+
+#[test]
+fn a_column_of_endless_categories_is_refused() {
+    let rows: String = (0..4000).map(|at| format!("town {},{at}\n", at / 2)).collect();
+    assert_refused(parse(&format!("town,y\n{rows}")), &["\"town\"", "more than 1000"]);
 }

@@ -1,5 +1,5 @@
 //! Names of columns, classes and categories, matched as people mean them: `New  York` is
-//! `new york`, `1.0` is `1`, and an accent is the same whether or not it is a character of its own.
+//! `new york.`, `1.0` is `1`, and an accent is the same whether or not it is a character of its own.
 
 use std::collections::HashMap;
 use unicode_normalization::UnicodeNormalization;
@@ -62,7 +62,7 @@ impl Vocabulary {
 /// A single letter keeps its case, which in a set of letters is what tells classes apart.
 fn key(name: &str) -> String {
     let name: String = name.nfkc().collect();
-    let words: Vec<&str> = name.split_whitespace().collect();
+    let words: Vec<&str> = name.trim_end().trim_end_matches('.').split_whitespace().collect();
     match words[..] {
         [word] if word.chars().count() == 1 => word.into(),
         [word] if let Ok(whole) = word.trim_end_matches(".0").parse::<i64>() => whole.to_string(),

@@ -57,10 +57,7 @@ fn words(name: &str) -> Vec<String> {
 }
 
 /// The one name that `picks` accepts, if there is any.
-pub(super) fn only<'a>(
-    names: &'a [String],
-    picks: impl Fn(&str) -> bool,
-) -> Result<Option<&'a str>> {
+pub(super) fn only(names: &[String], picks: impl Fn(&str) -> bool) -> Result<Option<&str>> {
     match &names.iter().filter(|name| picks(name)).collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [name] => Ok(Some(name)),

@@ -11,13 +11,15 @@ use super::labels::Labels;
 use super::names::list;
 use crate::buffer::zeros;
 use crate::data::schema::MAX_CLASSES;
-use crate::data::{Dataset, Feature, Samples, Schema, Target, Targets};
+use crate::data::{Dataset, Feature, Samples, Schema, Target, Targets, collect};
 use crate::formats::number::is_missing;
 use crate::formats::table::{Names, Row, Table};
 use crate::{Error, Result};
 
 const MAX_COLUMNS: usize = 1 << 17;
 const MAX_CATEGORIES: usize = 1000;
+/// This many columns of whole numbers from 0 to 255 are taken for pixels.
+const MIN_PIXEL_COLUMNS: usize = 256;
 
 pub(super) fn read(bytes: &[u8], request: Request) -> Result<Dataset> {
     let table = Table::parse(bytes, Names::Any, request.options.decimal_comma)?;
@@ -63,8 +65,14 @@ pub(super) fn read(bytes: &[u8], request: Request) -> Result<Dataset> {
         features.iter().map(|field| field.describe(request.schema.is_some())).unzip();
     let len = features.iter().map(Feature::width).sum();
     let has_categories = places.iter().any(|places: &Vec<u32>| !places.is_empty());
-    let samples =
-        Samples::Floats(if has_categories { one_hot(&cells, &places, len)? } else { cells });
+    let is_byte = |&cell: &f32| f32::from(cell as u8) == cell;
+    let samples = if has_categories {
+        Samples::Floats(one_hot(&cells, &places, len)?)
+    } else if len >= MIN_PIXEL_COLUMNS && cells.iter().all(is_byte) {
+        Samples::Bytes(collect(cells.iter().map(|&cell| cell as u8))?)
+    } else {
+        Samples::Floats(cells)
+    };
     let white = if has_categories { None } else { samples.white() };
     request.finish(Schema { shape: vec![len], features, white, target }, samples, targets, notes)
 }

@@ -9,6 +9,7 @@
 use super::rows::{Row, Rows};
 use crate::formats::number::{is_missing, is_number};
 use crate::{Error, Result};
+use std::cell::OnceCell;
 use std::fmt;
 
 /// The rows and cells that are looked at.
@@ -19,6 +20,8 @@ const HEAD_CELLS: usize = 1 << 20;
 pub(crate) struct Column {
     pub(crate) index: usize,
     pub(crate) name: String,
+    /// The first symbol of money that was read in it.
+    pub(super) currency: OnceCell<char>,
 }
 
 impl fmt::Display for Column {
@@ -65,12 +68,20 @@ impl Header {
             *widths.get(head.len() / 2).ok_or_else(|| Error::invalid("the file is empty"))?;
 
         let is_data = |row: &Row| match names {
-            Names::Words if is_mistyped_number(row.cell(0)) => true,
+            Names::Words if row.used() == 0 || is_mistyped_number(row.cell(0)) => true,
             _ => is_number(row.cell(0)) || row.used() >= usual && row.cells().any(is_number),
         };
         let data = head.iter().position(is_data).unwrap_or(head.len());
         let filled = |row: &Row| row.cells().filter(|cell| !cell.is_empty()).count();
-        let is_title = |row: &Row| filled(row) == 1 && row.used() < usual;
+        // One name right above `1,5` more likely heads a column with decimal commas.
+        let heads_fraction = |row: &Row| {
+            head.get(data).is_some_and(|first| {
+                let is_whole = |cell: &str| cell.parse::<i64>().is_ok();
+                (row.len(), first.len(), first.line) == (1, 2, row.line + 1)
+                    && first.cells().all(is_whole)
+            })
+        };
+        let is_title = |row: &Row| filled(row) == 1 && row.used() < usual && !heads_fraction(row);
         let above = (0..data).rev().filter(|&at| !is_title(&head[at]));
         let fullest = above.max_by_key(|&at| filled(&head[at]).min(usual));
         let named = match (names, &head[data..]) {
@@ -88,20 +99,25 @@ impl Header {
             // `numpy.savetxt` writes its header as a comment.
             let name = name.strip_prefix("# ").filter(|_| index == 0).unwrap_or(name);
             if !name.is_empty() {
-                return Some(Column { index, name: name.into() });
+                return Some(Column { index, name: name.into(), currency: OnceCell::new() });
             }
             // Without a name, the first column holds row labels, and an empty one is a spacer.
             let is_spacer = || below.iter().all(|row| row.cell(index).is_empty());
             let skipped = named.is_some() && (index == 0 || is_spacer());
-            (!skipped).then(|| Column { index, name: (index + 1).to_string() })
+            (!skipped).then(|| Column {
+                index,
+                name: (index + 1).to_string(),
+                currency: OnceCell::new(),
+            })
         };
-        let columns = (0..first.used()).filter_map(column).collect();
-        Ok(Self { columns, has_names: named.is_some(), line: first.line, width: first.used() })
+        let width = first.used().max(1);
+        let columns = (0..width).filter_map(column).collect();
+        Ok(Self { columns, has_names: named.is_some(), line: first.line, width })
     }
 }
 
 fn is_mistyped_number(cell: &str) -> bool {
-    cell.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit())
+    cell.trim_start_matches(['-', '+', '.']).starts_with(char::is_numeric)
         || !cell.is_empty() && is_missing(cell)
 }
 

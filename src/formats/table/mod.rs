@@ -7,7 +7,7 @@ mod rows;
 pub(crate) use header::{Column, Names};
 pub(crate) use rows::Row;
 
-use super::number::{Reading, is_missing};
+use super::number::{CURRENCIES, Reading, is_missing, short_whole};
 use crate::{Error, Result};
 use header::Header;
 use rows::Rows;
@@ -73,13 +73,17 @@ impl<'a> Table<'a> {
         while count > 0
             && let Some(row) = rows.advance()?
         {
-            if row.line < line + usize::from(has_names) {
+            if row.line < line + usize::from(has_names) || width > 1 && row.used() == 0 {
                 continue;
             }
             if row.len() < width || row.used() > width {
                 let (at, found) = (row.line, row.used());
+                let hint = match found > width && self.separator == b',' {
+                    true => "; a value with a comma in it needs quotes",
+                    false => "",
+                };
                 return Err(Error::Invalid(format!(
-                    "line {at} has {found} values, but line {line} has {width}"
+                    "line {at} has {found} values, but line {line} has {width}{hint}"
                 )));
             }
             visit(row)?;
@@ -89,8 +93,23 @@ impl<'a> Table<'a> {
     }
 
     /// The number in a cell, which may be NaN or infinite.
+    #[inline]
     pub(crate) fn number(&self, row: &Row, column: &Column) -> Result<f32> {
         let cell = row.cell(column.index);
+        let has_points = self.decimal_comma.get() == Some(&Some(false));
+        match short_whole(cell).or_else(|| has_points.then(|| cell.parse().ok())?) {
+            Some(value) => Ok(value),
+            None => self.formatted_number(row, column),
+        }
+    }
+
+    fn formatted_number(&self, row: &Row, column: &Column) -> Result<f32> {
+        let cell = row.cell(column.index);
+        if let Some(currency) = cell.chars().find(|symbol| CURRENCIES.contains(symbol))
+            && *column.currency.get_or_init(|| currency) != currency
+        {
+            return Err(row.error(column, "is in another currency than the rows above"));
+        }
         let problem = match Reading::of(cell) {
             Reading::Plain(value) | Reading::Point(value) | Reading::Comma(value) => {
                 return Ok(value);

@@ -13,8 +13,12 @@ pub(crate) struct Row {
 
 impl Row {
     /// A cell without the spaces around it; empty past the row's end.
+    #[inline]
     pub(crate) fn cell(&self, index: usize) -> &str {
-        self.record.get(index).unwrap_or_default().trim()
+        let cell = self.record.get(index).unwrap_or_default();
+        let is_tight = |end: Option<&u8>| end.is_some_and(u8::is_ascii_graphic);
+        let bytes = cell.as_bytes();
+        if is_tight(bytes.first()) && is_tight(bytes.last()) { cell } else { cell.trim() }
     }
 
     pub(super) fn cells(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
@@ -75,7 +79,8 @@ impl<'a> Rows<'a> {
                 let words = self.row.cells().filter(|cell| !cell.is_empty());
                 self.row.record = words.skip_while(|&word| word == "#").collect();
             }
-            if self.row.used() > 0 {
+            // pandas writes a missing value in a single column as `""`.
+            if self.row.used() > 0 || self.row.len() == 1 && self.text[self.start] == b'"' {
                 return Ok(Some(&self.row));
             }
         }
@@ -83,6 +88,11 @@ impl<'a> Rows<'a> {
 
     /// A cell costs the reader eight times its separator, so a line is measured before it is read.
     fn check_width(&self) -> Result<()> {
+        const BLOCK: usize = 256;
+        let mut blocks = self.text[self.start..].chunks(BLOCK).take(MAX_COLUMNS / BLOCK);
+        if blocks.any(|block| block.contains(&b'\n') || block.contains(&b'\r')) {
+            return Ok(());
+        }
         let line =
             self.text[self.start..].iter().take_while(|&&byte| byte != b'\n' && byte != b'\r');
         match line.filter(|&&byte| byte == self.separator).nth(MAX_COLUMNS - 1) {
@@ -95,9 +105,15 @@ impl<'a> Rows<'a> {
     }
 }
 
+/// Counts LF, CRLF and lone CR.
 fn line_breaks(text: &[u8]) -> usize {
-    let feeds = text.iter().filter(|&&byte| byte == b'\n').count();
-    let next = text.iter().skip(1);
-    let lone_returns = text.iter().zip(next).filter(|&(&a, &b)| a == b'\r' && b != b'\n').count();
-    feeds + lone_returns + usize::from(text.ends_with(b"\r"))
+    let ends_line =
+        |(&byte, &next): (&u8, &u8)| (byte == b'\n') | (byte == b'\r') & (next != b'\n');
+    // Counting in bytes vectorises.
+    let blocks = text.chunks(255).zip(text.get(1..).unwrap_or_default().chunks(255));
+    let count = |(bytes, next): (&[u8], &[u8])| {
+        bytes.iter().zip(next).map(ends_line).map(u8::from).sum::<u8>()
+    };
+    let last = usize::from(matches!(text.last(), Some(b'\n' | b'\r')));
+    blocks.map(count).map(usize::from).sum::<usize>() + last
 }
