@@ -84,14 +84,14 @@ pub(super) fn write(out: impl Write, array: ArrayViewD<f32>) -> Result<()> {
 
 /// An `.npz` file, whose arrays are unpacked only when asked for.
 pub(crate) struct Archive<R> {
-    zip: npyz::zip::ZipArchive<R>,
+    zip: zip::ZipArchive<R>,
     len: u64,
 }
 
 impl<R: Read + Seek> Archive<R> {
     pub(crate) fn new(mut input: R) -> Result<Self> {
         let len = input.seek(SeekFrom::End(0))?;
-        Ok(Self { zip: npyz::zip::ZipArchive::new(input).map_err(Error::invalid)?, len })
+        Ok(Self { zip: zip::ZipArchive::new(input).map_err(Error::invalid)?, len })
     }
 
     /// The arrays' names, sorted.
@@ -106,7 +106,7 @@ impl<R: Read + Seek> Archive<R> {
         let mut entry = self.zip.by_name(&format!("{name}.npy")).map_err(Error::invalid)?;
         let held = entry.compressed_size().min(self.len);
         let extent = match entry.compression() {
-            npyz::zip::CompressionMethod::Stored => Extent::Plain(held),
+            zip::CompressionMethod::Stored => Extent::Plain(held),
             _ => Extent::Compressed(held),
         };
         read(&mut entry, extent)

@@ -14,7 +14,7 @@ fn values() -> Array2<f32> {
 #[test]
 fn npy_reads_each_type_and_order() {
     let file = fs::File::open(fixture("types.npz")).unwrap();
-    let mut zip = npyz::zip::ZipArchive::new(file).unwrap();
+    let mut zip = zip::ZipArchive::new(file).unwrap();
     assert_eq!(zip.len(), 13);
     for at in 0..zip.len() {
         let (mut entry, mut bytes) = (zip.by_index(at).unwrap(), Vec::new());
