@@ -1,5 +1,6 @@
 //! Criterion benches of each kernel, on one thread and the backend in `CONVLANE_BACKEND`.
 
+mod layers;
 mod linalg;
 
 use convlane::Backend;
@@ -25,5 +26,6 @@ criterion_group! {
         .sample_size(20);
     targets =
         linalg::benches,
+        layers::benches,
 }
 criterion_main!(kernels);

@@ -9,3 +9,7 @@ mod formats;
 mod load_images;
 #[cfg(feature = "files")]
 mod load_tables;
+mod network;
+#[cfg(feature = "files")]
+mod pytorch;
+mod random_network;

@@ -8,6 +8,7 @@ pub mod fft;
 pub mod filter;
 pub mod fir;
 pub mod gemm;
+pub mod layers;
 pub mod toeplitz;
 pub mod vector;
 
@@ -55,4 +56,12 @@ families! {
 
     // Layers.
     layer_activation: activation::Activate,
+    layer_conv: layers::conv::ConvLayer,
+    layer_winograd: layers::conv::WinogradLayer,
+    layer_pool: layers::pool::PoolLayer,
+    layer_norm: layers::norm::NormLayer,
+    layer_loss: layers::loss::LossLayer,
+    layer_transfer: layers::shard::Transfer,
+    layer_update: layers::optim::Update,
+    layer_invalid: layers::invalid::InvalidLayer,
 }

@@ -137,6 +137,10 @@ pub(super) unsafe fn input_gradient<S: Simd>(
     weights: &[f32],
     gradient: &mut [f32],
 ) {
+    // With no weights, nothing bounds the kernel's size or the time that its runs take.
+    if weights.is_empty() {
+        return gradient.fill(0.0);
+    }
     let [inputs, outputs] = sides(shape);
     let (source, target) = ((upstream, outputs), (gradient.as_mut_ptr(), inputs));
     let pass =
