@@ -239,6 +239,10 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// Hints that the cache line at `address`, which need not be valid, will be read soon.
     #[inline(always)]
     fn prefetch<T>(self, _address: *const T) {}
+
+    /// The same hint for a line that is needed later, and so belongs in the level 2 cache.
+    #[inline(always)]
+    fn prefetch_far<T>(self, _address: *const T) {}
 }
 
 /// `LANES` values of `f32` in a register.

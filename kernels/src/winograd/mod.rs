@@ -37,12 +37,6 @@ const AT_B: f32 = 1.0 / (2.0 * B2 * (B2 - A2));
 pub(crate) struct Winograd<S, const M: usize>(pub(crate) S);
 
 impl<S: Simd, const M: usize> Winograd<S, M> {
-    /// Inputs behind one tile, and products in it.
-    pub(crate) const SIDE: usize = {
-        assert!(M == 2 || M == 4);
-        M + 2
-    };
-
     /// `addend + factor * x`.
     #[inline(always)]
     fn plus(self, addend: S::Vector, factor: f32, x: S::Vector) -> S::Vector {
