@@ -4,6 +4,7 @@
 //! by the first word of its name, its fuzz target.
 
 pub mod activation;
+pub mod conv;
 pub mod fft;
 pub mod filter;
 pub mod fir;
@@ -43,6 +44,8 @@ families! {
     vector_update: vector::Update,
 
     // Convolution.
+    conv: conv::Convolve,
+    conv_extreme: conv::Extreme,
 
     // Signals.
     fft_roots_of_unity: fft::Evaluate,
