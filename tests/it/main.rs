@@ -1,5 +1,10 @@
 //! The integration tests, in one binary so that they link once.
 
+mod conv;
+#[cfg(feature = "cli")]
+mod conv_command;
+#[cfg(feature = "files")]
+mod conv_peers;
 mod dataset;
 #[cfg(feature = "files")]
 mod files;

@@ -3,6 +3,7 @@
 //! A *form*, such as `gemm`, is one file. For each size it describes a [`Case`], prepares a
 //! [`Contender`] for each engine, and hands them to [`Bench::compare`].
 
+mod conv;
 mod inputs;
 mod products;
 mod report;
@@ -28,6 +29,8 @@ const TOUR: &[&str] = &[
     "toeplitz 1024",
     "fir 65536 63",
     "filter 256x256",
+    "conv --input 64x1x28x28 --kernel 6x1x5x5 --padding 2",
+    "conv --input 1x64x28x28 --kernel 64x64x3x3 --padding 1",
     "dot 4096",
     "norm 4096",
 ];
@@ -38,6 +41,7 @@ enum Form {
     Toeplitz(signal::ToeplitzArgs),
     Fir(signal::FirArgs),
     Filter(signal::FilterArgs),
+    Conv(conv::Args),
     Dot(vectors::DotArgs),
     Norm(vectors::NormArgs),
 }
@@ -49,6 +53,7 @@ impl Form {
             Self::Toeplitz(args) => args.run(bench),
             Self::Fir(args) => args.run(bench),
             Self::Filter(args) => args.run(bench),
+            Self::Conv(args) => args.run(bench),
             Self::Dot(args) => args.run(bench),
             Self::Norm(args) => args.run(bench),
         }
