@@ -1,6 +1,7 @@
 //! Criterion benches of each kernel, on one thread and the backend in `CONVLANE_BACKEND`.
 
 mod layers;
+mod conv;
 mod linalg;
 
 use convlane::Backend;
@@ -27,5 +28,6 @@ criterion_group! {
     targets =
         linalg::benches,
         layers::benches,
+        conv::benches,
 }
 criterion_main!(kernels);
