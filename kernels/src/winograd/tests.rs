@@ -16,7 +16,7 @@ fn product(a: [Lane; MAX_SIDE], b: [Lane; MAX_SIDE]) -> [Lane; MAX_SIDE] {
 /// through tap `k` exactly when `i = o + k`.
 fn check_every_term<const M: usize>() {
     let w = Winograd::<_, M>(Scalar);
-    for i in 0..Winograd::<Scalar, M>::SIDE {
+    for i in 0..M + 2 {
         for k in 0..3 {
             for o in 0..M {
                 let (d, g, y) = (w.input(unit(i)), w.filter(unit(k)), w.output_adjoint(unit(o)));
