@@ -12,8 +12,11 @@ pub mod filter;
 #[cfg(feature = "files")]
 pub mod formats;
 pub mod linalg;
+pub mod model;
 pub mod nn;
 mod padding;
+#[cfg(feature = "report")]
+pub mod report;
 pub mod signal;
 pub mod train;
 

@@ -3,12 +3,15 @@
 mod arrays;
 mod bench;
 mod check;
+mod columns;
 mod conv;
 mod cpu;
+mod datasets;
 mod eval;
 mod filter;
 mod inspect;
 mod matmul;
+mod models;
 mod predict;
 mod toeplitz;
 mod train;

@@ -3,10 +3,12 @@
 //! Each format has a `read` that takes a path and names it in every error, and a `parse` that takes
 //! bytes. No reader allocates on a header's word alone, and every writer goes through [`replace`].
 
+pub mod architecture;
 pub mod array;
 mod atomic;
 pub(crate) mod idx;
 pub mod image;
+pub mod model;
 pub(crate) mod npy;
 pub(crate) mod number;
 pub(crate) mod table;

@@ -8,8 +8,6 @@ use crate::{Backend, Result, size};
 
 /// What training minimises. Each is averaged over the samples of a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Loss {
     /// `(y - t)^2 / 2`, averaged over the outputs.

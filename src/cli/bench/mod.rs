@@ -5,6 +5,7 @@
 
 mod conv;
 mod inputs;
+mod network;
 mod products;
 mod report;
 mod signal;
@@ -33,6 +34,8 @@ const TOUR: &[&str] = &[
     "conv --input 1x64x28x28 --kernel 64x64x3x3 --padding 1",
     "dot 4096",
     "norm 4096",
+    "model lenet5 --batch-size 256",
+    "train lenet5",
 ];
 
 #[derive(Parser)]
@@ -44,6 +47,8 @@ enum Form {
     Conv(conv::Args),
     Dot(vectors::DotArgs),
     Norm(vectors::NormArgs),
+    Model(network::ModelArgs),
+    Train(network::TrainArgs),
 }
 
 impl Form {
@@ -56,6 +61,8 @@ impl Form {
             Self::Conv(args) => args.run(bench),
             Self::Dot(args) => args.run(bench),
             Self::Norm(args) => args.run(bench),
+            Self::Model(args) => args.run(bench),
+            Self::Train(args) => args.run(bench),
         }
     }
 }

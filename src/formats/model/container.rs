@@ -1,0 +1,169 @@
+//! A safetensors file of `f32` tensors, with a version and a checksum in its metadata.
+//!
+//! The checksum is the CRC-32 of the other `convlane.` entries in order of key, each as key then
+//! value, followed by the tensors in order of name, each as name then data. So it does not depend
+//! on where in the file a writer puts them.
+
+use crate::model::all_finite;
+use crate::nn::{Architecture, Network};
+use crate::{Error, Result};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde_json::{Map, json};
+use std::collections::BTreeMap;
+use std::io::Write;
+
+const VERSION: &str = "1";
+const NAMESPACE: &str = "convlane.";
+const VERSION_KEY: &str = "convlane.version";
+const CHECKSUM_KEY: &str = "convlane.checksum";
+/// The limit of every safetensors reader.
+const MAX_HEADER_LEN: usize = 100_000_000;
+
+const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");
+
+/// What a file holds. Its maps are ordered, so the same contents always give the same bytes.
+#[derive(Default)]
+pub(super) struct Container<'a> {
+    pub metadata: BTreeMap<String, String>,
+    tensors: BTreeMap<String, (Vec<usize>, &'a [u8])>,
+}
+
+impl<'a> Container<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let (header_len, header) = SafeTensors::read_metadata(bytes).map_err(explain)?;
+        let entries =
+            header.metadata().iter().flatten().filter(|(key, _)| key.starts_with(NAMESPACE));
+        let mut file = Self::default();
+        file.metadata.extend(entries.map(|(key, value)| (key.clone(), value.clone())));
+        match file.metadata.get(VERSION_KEY).map(String::as_str) {
+            Some(VERSION) => {}
+            Some(other) => {
+                return Err(Error::Invalid(format!(
+                    "the format's version is {other:?}, and this release reads {VERSION}: the file \
+                     is from a later release, or damaged"
+                )));
+            }
+            None => {
+                return Err(Error::invalid(
+                    "convlane did not save this safetensors file, or it is damaged: its metadata has no version",
+                ));
+            }
+        }
+        for (name, info) in header.tensors() {
+            if info.dtype != Dtype::F32 {
+                return Err(Error::Invalid(format!("tensor {name:?} is {}, not F32", info.dtype)));
+            }
+            let data =
+                &bytes[size_of::<u64>() + header_len..][info.data_offsets.0..info.data_offsets.1];
+            file.tensors.insert(name, (info.shape.clone(), data));
+        }
+        match file.metadata.remove(CHECKSUM_KEY) {
+            Some(stated) if stated == file.checksum() => Ok(file),
+            _ => Err(Error::invalid("the file is damaged: its checksum does not match")),
+        }
+    }
+
+    pub fn write(mut self, out: &mut impl Write) -> Result<()> {
+        self.metadata.insert(VERSION_KEY.into(), VERSION.into());
+        self.metadata.insert(CHECKSUM_KEY.into(), self.checksum());
+        // Says that the layouts are PyTorch's, to the tools that ask.
+        self.metadata.insert("format".into(), "pt".into());
+        // The library's writer would put the metadata in a hash map's order, new in each process.
+        let (mut header, mut end) =
+            (Map::from_iter([("__metadata__".into(), json!(self.metadata))]), 0);
+        for (name, (shape, data)) in &self.tensors {
+            let offsets = [end, end + data.len()];
+            header.insert(
+                name.clone(),
+                json!({"dtype": "F32", "shape": shape, "data_offsets": offsets}),
+            );
+            end = offsets[1];
+        }
+        let mut header = serde_json::to_vec(&header).map_err(Error::invalid)?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+        if header.len() > MAX_HEADER_LEN {
+            return Err(Error::Limit(format!("the metadata is above {MAX_HEADER_LEN} bytes")));
+        }
+        out.write_all(&(header.len() as u64).to_le_bytes())?;
+        out.write_all(&header)?;
+        Ok(self.tensors.values().try_for_each(|(_, data)| out.write_all(data))?)
+    }
+
+    fn checksum(&self) -> String {
+        let entries = self.metadata.iter().map(|(key, value)| (key, value.as_bytes()));
+        let mut hasher = crc32fast::Hasher::new();
+        for (name, bytes) in
+            entries.chain(self.tensors.iter().map(|(name, &(_, data))| (name, data)))
+        {
+            hasher.update(name.as_bytes());
+            hasher.update(bytes);
+        }
+        format!("{:08x}", hasher.finalize())
+    }
+
+    pub fn entry(&self, key: &str) -> Result<&str> {
+        let missing = || Error::Invalid(format!("the metadata has no {key}"));
+        self.metadata.get(key).map(String::as_str).ok_or_else(missing)
+    }
+
+    /// Adds a network's tensors, with `prefix` before their names.
+    pub fn put(&mut self, prefix: &str, network: &'a Network) -> Result<()> {
+        require_finite(prefix, network)?;
+        for (tensor, values) in network.tensors() {
+            let name = format!("{prefix}{}", tensor.name);
+            let entry = (tensor.shape.clone(), bytemuck::cast_slice(values));
+            if self.tensors.insert(name.clone(), entry).is_some() {
+                return Err(Error::Invalid(format!("two tensors would be named {name:?}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The reverse of [`put`](Self::put). Weights are allocated only once the file has shown that
+    /// it holds them all.
+    pub fn network(&self, prefix: &str, architecture: &Architecture) -> Result<Network> {
+        let mut sources = Vec::new();
+        for tensor in architecture.tensors() {
+            let name = format!("{prefix}{}", tensor.name);
+            match self.tensors.get(&name) {
+                Some((shape, data)) if *shape == tensor.shape => sources.push(*data),
+                Some((shape, _)) => {
+                    return Err(Error::Shape(format!(
+                        "the file is damaged: tensor {name:?} is {shape:?}, but its layer needs {:?}",
+                        tensor.shape
+                    )));
+                }
+                None => return Err(Error::Invalid(format!("tensor {name:?} is missing"))),
+            }
+        }
+        let mut network = Network::zeros(architecture.clone())?;
+        for (tensor, data) in architecture.tensors().iter().zip(sources) {
+            bytemuck::cast_slice_mut(&mut network.values_mut()[tensor.range.clone()])
+                .copy_from_slice(data);
+        }
+        require_finite(prefix, &network).map(|()| network)
+    }
+}
+
+fn require_finite(prefix: &str, network: &Network) -> Result<()> {
+    match network.tensors().find(|(_, values)| !all_finite(values)) {
+        Some((tensor, _)) => {
+            Err(Error::Invalid(format!("tensor \"{prefix}{}\" holds NaN or infinity", tensor.name)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn explain(cause: SafeTensorError) -> Error {
+    match cause {
+        SafeTensorError::MetadataIncompleteBuffer => {
+            Error::invalid("the file is cut short or damaged: it is not as long as its header says")
+        }
+        SafeTensorError::HeaderTooSmall | SafeTensorError::InvalidHeaderLength => {
+            Error::invalid("the file is cut short, or not a model: it ends within its header")
+        }
+        cause => {
+            Error::Invalid(format!("the file is damaged, or not a safetensors model: {cause}"))
+        }
+    }
+}

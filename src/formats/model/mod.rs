@@ -1,0 +1,97 @@
+//! Models and checkpoints, each one safetensors file with PyTorch's names and layouts.
+//!
+//! A checkpoint is a model file with more in it, so whatever reads a model reads a checkpoint too.
+
+mod container;
+mod training;
+
+use super::architecture::Blueprint;
+use super::{parse_file, replace};
+use crate::data::Preprocessing;
+use crate::model::Model;
+use crate::train::{Checkpoint, Loss};
+use crate::{Error, Result};
+use container::Container;
+use std::path::Path;
+
+const ARCHITECTURE_KEY: &str = "convlane.architecture";
+const PREPROCESSING_KEY: &str = "convlane.preprocessing";
+const LOSS_KEY: &str = "convlane.loss";
+const LOSSES: [(Loss, &str); 3] = [
+    (Loss::SquaredError, "squared_error"),
+    (Loss::CrossEntropy, "cross_entropy"),
+    (Loss::BinaryCrossEntropy, "binary_cross_entropy"),
+];
+
+/// Reads a model, or the model of a checkpoint.
+pub fn read(path: impl AsRef<Path>) -> Result<Model> {
+    parse_file(path.as_ref(), parse)
+}
+
+/// Parses the bytes of a model or a checkpoint.
+pub fn parse(bytes: &[u8]) -> Result<Model> {
+    unpack(&Container::parse(bytes)?)
+}
+
+/// Saves a model. The same model always gives the same bytes.
+pub fn write(path: impl AsRef<Path>, model: &Model) -> Result<()> {
+    replace(path, |out| pack(model)?.write(out))
+}
+
+/// Reads a checkpoint, or nothing from a sound file that holds only a model.
+pub fn read_checkpoint(path: impl AsRef<Path>) -> Result<Option<Checkpoint>> {
+    parse_file(path.as_ref(), parse_checkpoint)
+}
+
+/// As [`read_checkpoint`], for a file's bytes.
+pub fn parse_checkpoint(bytes: &[u8]) -> Result<Option<Checkpoint>> {
+    let file = Container::parse(bytes)?;
+    training::unpack(&file, unpack(&file)?)
+}
+
+/// Saves a model with all that its run needs to go on.
+pub fn write_checkpoint(path: impl AsRef<Path>, checkpoint: &Checkpoint) -> Result<()> {
+    replace(path, |out| {
+        let mut file = pack(checkpoint.model())?;
+        training::pack(&mut file, checkpoint)?;
+        file.write(out)
+    })
+}
+
+fn pack(model: &Model) -> Result<Container<'_>> {
+    let mut file = Container::default();
+    let blueprint = Blueprint::of(model.network().architecture())?;
+    file.metadata.insert(ARCHITECTURE_KEY.into(), json(&blueprint)?);
+    file.metadata.insert(PREPROCESSING_KEY.into(), json(model.preprocessing())?);
+    file.metadata
+        .extend(model.loss().and_then(loss_name).map(|name| (LOSS_KEY.into(), name.into())));
+    file.put("", model.network())?;
+    Ok(file)
+}
+
+fn unpack(file: &Container<'_>) -> Result<Model> {
+    let preprocessing: Preprocessing = from_json(file, PREPROCESSING_KEY)?;
+    let schema = &preprocessing.schema;
+    let blueprint = Blueprint::from_json(file.entry(ARCHITECTURE_KEY)?)?;
+    let network = file.network("", &blueprint.architecture(&schema.shape, schema.outputs())?)?;
+    let loss = file.metadata.get(LOSS_KEY).map(|name| loss_named(name)).transpose()?;
+    Ok(Model::new(network, preprocessing)?.with_loss(loss))
+}
+
+fn json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::invalid)
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(file: &Container<'_>, key: &str) -> Result<T> {
+    serde_json::from_str(file.entry(key)?)
+        .map_err(|cause| Error::Invalid(format!("{key}: {cause}")))
+}
+
+fn loss_name(loss: Loss) -> Option<&'static str> {
+    LOSSES.iter().find(|(known, _)| *known == loss).map(|&(_, name)| name)
+}
+
+fn loss_named(name: &str) -> Result<Loss> {
+    let found = LOSSES.iter().find(|(_, known)| *known == name);
+    found.map(|&(loss, _)| loss).ok_or_else(|| Error::Invalid(format!("no loss is named {name:?}")))
+}
