@@ -4,17 +4,19 @@
 //! output[y][x] = sum_ij kernel[i][j] * input[y + i - height / 2][x + j - width / 2]
 //! ```
 //!
-//! A plane goes by bands of rows. A separable kernel takes each band down its columns into
-//! scratch and then along its rows, so the image still crosses memory once.
+//! A plane goes by bands of rows, each swept from left to right. A separable kernel's two passes
+//! are both done in the registers, so the image crosses memory once either way.
 
+mod band;
 mod border;
-mod pass;
+mod tile;
 
 pub use border::Border;
 
-use crate::workers::{Disjoint, LINE, Scratch};
+use crate::workers::{Disjoint, Scratch};
 use crate::{Backend, Result, Workers, reference, size};
-use pass::{BAND, Pass};
+use band::Band;
+use tile::ROWS;
 
 /// Pixels times taps that make it worth waking another thread. Moving a pixel counts as 16 taps.
 const THREAD_WORK: u64 = 4 << 20;
@@ -41,8 +43,6 @@ pub struct Plan {
     backend: Backend,
     shape: Shape,
     taps: usize,
-    /// Floats of a worker's scratch for the band between two passes.
-    band_len: usize,
     scratch: Scratch,
 }
 
@@ -54,18 +54,11 @@ impl Plan {
         size::positive("the kernel's width", kernel[1])?;
         let pixels = size::product(&[planes, height, width])?;
         size::sum(&[height, width, kernel[0], kernel[1]])?;
-        let (band_len, patch_len) = if separable {
-            let patches =
-                [pass::patch_len([kernel[0], 1], width)?, pass::patch_len([1, kernel[1]], width)?];
-            (size::product(&[BAND, width.next_multiple_of(LINE)])?, patches[0].max(patches[1]))
-        } else {
-            (0, pass::patch_len(kernel, width)?)
-        };
         let taps = if separable { size::sum(&kernel) } else { size::product(&kernel) }?;
         let work = (pixels as u64).saturating_mul(taps as u64 + 16);
         let threads = usize::try_from(work / THREAD_WORK).unwrap_or(usize::MAX);
-        let per_worker = if pixels > 0 { size::sum(&[band_len, patch_len])? } else { 0 };
-        Ok(Self { backend, shape, taps, band_len, scratch: Scratch::new(0, per_worker, threads)? })
+        let per_worker = if pixels > 0 { band::scratch_len(kernel)? } else { 0 };
+        Ok(Self { backend, shape, taps, scratch: Scratch::new(0, per_worker, threads)? })
     }
 
     /// Floats in the kernel.
@@ -96,52 +89,22 @@ impl Plan {
             reference::signal::filter(self.shape, kernel, input, output);
             return Ok(());
         }
-        let per_plane = height.div_ceil(BAND);
+        let per_plane = height.div_ceil(ROWS);
         let (bands, output) = (planes * per_plane, Disjoint::new(output.as_mut_ptr()));
         let group = bands.div_ceil(team.count().saturating_mul(8));
         team.run(bands.div_ceil(group), &|part, scratch| {
             for band in part * group..bands.min((part + 1) * group) {
-                let (start, top) = (band / per_plane * height * width, band % per_plane * BAND);
+                let (start, top) = (band / per_plane * height * width, band % per_plane * ROWS);
                 // SAFETY: each band is run once, and they divide the output among them.
                 let output = unsafe {
-                    let len = BAND.min(height - top) * width;
+                    let len = ROWS.min(height - top) * width;
                     core::slice::from_raw_parts_mut(output.ptr().add(start + top * width), len)
                 };
-                self.band(kernel, &input[start..][..height * width], top, output, scratch);
+                let plane = &input[start..][..height * width];
+                let done = Band { shape: &self.shape, kernel, plane, top }.run(self.backend, output, scratch);
+                debug_assert!(done.is_ok(), "the backend was checked");
             }
         });
         Ok(())
-    }
-
-    fn band(
-        &self,
-        taps: &[f32],
-        input: &[f32],
-        top: usize,
-        output: &mut [f32],
-        scratch: &mut [f32],
-    ) {
-        let Shape { image, kernel, separable, border, .. } = self.shape;
-        let [_, width] = image;
-        let rows = output.len() / width;
-        let pass = Pass { backend: self.backend, taps, kernel, border, input, image, pitch: width };
-        if !separable {
-            return pass.run(top..top + rows, output, width, scratch);
-        }
-        let (band, patch) = scratch.split_at_mut(self.band_len);
-        let ((column, row), pitch) = (taps.split_at(kernel[0]), self.band_len / BAND);
-        Pass { taps: column, kernel: [kernel[0], 1], ..pass }.run(
-            top..top + rows,
-            band,
-            pitch,
-            patch,
-        );
-        let (kernel, image) = ([1, kernel[1]], [rows, width]);
-        Pass { taps: row, kernel, input: band, image, pitch, ..pass }.run(
-            0..rows,
-            output,
-            width,
-            patch,
-        );
     }
 }

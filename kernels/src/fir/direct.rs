@@ -166,19 +166,14 @@ unsafe fn add_taps<S: Simd, const VECTORS: usize, const TAPS: usize>(
     taps: *const f32,
     newest: *const f32,
 ) {
-    let mut weights = [simd.zero(); TAPS];
-    // SAFETY: the caller vouches for the taps and what they read.
-    unsafe {
-        for tap in 0..TAPS {
-            weights[tap] = simd.splat(*taps.add(tap * S::LANES));
-        }
-        let oldest = newest.sub((TAPS - 1) * S::LANES);
-        for step in 0..VECTORS + TAPS - 1 {
-            let values = simd.load(oldest.add(step * S::LANES));
-            for tap in 0..TAPS {
-                if let Some(sum) = sums[tap % 2].get_mut((step + tap).wrapping_sub(TAPS - 1)) {
-                    *sum = values.mul_add(weights[tap], *sum);
-                }
+    for tap in 0..TAPS {
+        // SAFETY: the caller vouches for the taps and what they read.
+        unsafe {
+            let (weight, start) = (simd.splat(*taps.add(tap * S::LANES)), newest.sub(tap * S::LANES));
+            for vector in 0..VECTORS {
+                // The compiler merges the loads that neighbouring taps have in common.
+                let values = simd.load(start.add(vector * S::LANES));
+                sums[tap % 2][vector] = values.mul_add(weight, sums[tap % 2][vector]);
             }
         }
     }

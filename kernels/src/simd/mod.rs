@@ -318,6 +318,8 @@ pub(crate) trait Vector:
     /// The inverse of [`zip`](Self::zip): the even, then the odd, lanes of `self` then `other`.
     fn unzip(self, other: Self) -> (Self, Self);
     fn reverse(self) -> Self;
+    /// Moves each lane up by one, and takes lane 0 from the last lane of `previous`.
+    fn shift_in(self, previous: Self) -> Self;
 }
 
 /// The functions behind [`Simd::enter`]. As methods of the closure they are compiled with the

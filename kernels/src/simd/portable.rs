@@ -73,6 +73,10 @@ macro_rules! portable_backend {
                     }
                     (cast(even), cast(odd))
                 };
+                fn shift_in(self, previous: Self) -> Self = {
+                    let both: [f32; 2 * $lanes] = cast([previous, self]);
+                    cast(core::array::from_fn::<f32, $lanes, _>(|lane| both[$lanes - 1 + lane]))
+                };
                 fn reverse(self) -> Self = {
                     let mut values: [f32; $lanes] = cast(self);
                     values.reverse();
