@@ -24,30 +24,56 @@ const LAYERS: [(&str, Layer, Layout, &[Algorithm]); 7] = [
 
 pub fn benches(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("conv");
-    for (name, [in_channels, out_channels, groups, side, kernel, stride], layout, algorithms) in LAYERS {
+    for (name, [in_channels, out_channels, groups, side, kernel, stride], layout, algorithms) in
+        LAYERS
+    {
         let axis = Axis { stride, padding: [kernel / 2; 2], ..Axis::new(side, kernel) };
-        let shape = ConvShape { batch: 1, in_channels, out_channels, groups, rows: axis, cols: axis };
-        let [input, weights, upstream] = [shape.input_len(), shape.weights_len(), shape.output_len()].map(values);
+        let shape =
+            ConvShape { batch: 1, in_channels, out_channels, groups, rows: axis, cols: axis };
+        let [input, weights, upstream] =
+            [shape.input_len(), shape.weights_len(), shape.output_len()].map(values);
         group.throughput(Throughput::Elements(2 * shape.multiply_adds()));
         macro_rules! time {
             ($pass:expr, $plan:expr, $source:expr, $len:expr) => {
                 let plan = $plan.unwrap();
-                let [mut packed, mut result, mut scratch] = [plan.packed_len(), $len, plan.scratch_len(1)].map(values);
+                let [mut packed, mut result, mut scratch] =
+                    [plan.packed_len(), $len, plan.scratch_len(1)].map(values);
                 plan.pack(&weights, &mut packed).unwrap();
                 group.bench_function(format!("{name}/{}", $pass), |bencher| {
-                    bencher.iter(|| plan.run($source, &packed, None, black_box(&mut result), &mut scratch, &Serial));
+                    bencher.iter(|| {
+                        plan.run(
+                            $source,
+                            &packed,
+                            None,
+                            black_box(&mut result),
+                            &mut scratch,
+                            &Serial,
+                        )
+                    });
                 });
             };
         }
         let options = Options { layout, ..Options::default() };
         for &algorithm in algorithms {
-            time!(algorithm, Conv::new(backend(), shape, Options { algorithm, ..options }), &input, upstream.len());
+            time!(
+                algorithm,
+                Conv::new(backend(), shape, Options { algorithm, ..options }),
+                &input,
+                upstream.len()
+            );
         }
-        time!("input gradient", InputGradient::new(backend(), shape, options), &upstream, input.len());
+        time!(
+            "input gradient",
+            InputGradient::new(backend(), shape, options),
+            &upstream,
+            input.len()
+        );
         let plan = WeightGradient::new(backend(), shape, options).unwrap();
         let [mut gradient, mut scratch] = [weights.len(), plan.scratch_len(1)].map(values);
         group.bench_function(format!("{name}/weight gradient"), |bencher| {
-            bencher.iter(|| plan.run(&input, &upstream, black_box(&mut gradient), &mut scratch, &Serial));
+            bencher.iter(|| {
+                plan.run(&input, &upstream, black_box(&mut gradient), &mut scratch, &Serial)
+            });
         });
     }
 }

@@ -1,8 +1,9 @@
 //! Criterion benches of each kernel, on one thread and the backend in `CONVLANE_BACKEND`.
 
-mod layers;
 mod conv;
+mod layers;
 mod linalg;
+mod signal;
 
 use convlane::Backend;
 use criterion::{Criterion, criterion_group, criterion_main};
@@ -29,5 +30,6 @@ criterion_group! {
         linalg::benches,
         layers::benches,
         conv::benches,
+        signal::benches,
 }
 criterion_main!(kernels);

@@ -64,9 +64,6 @@ impl Effect {
             Self::Contrast => return self.response(engine, planes, border),
         };
         let [positive, negative] = kernel.sums_by_sign();
-        if let (Self::Kernel(_), Some(opacity), 0.0) = (self, opacity, negative) {
-            return blur_visible(engine, planes, opacity, kernel, border);
-        }
         let mut picture = self.response(engine, planes, border)?;
         let noise = 4.0 * f32::EPSILON * (positive + negative) as f32;
         if let Self::Gradient(_) = self {
@@ -74,28 +71,20 @@ impl Effect {
             picture /= if peak > noise { peak } else { 1.0 };
         } else if (positive - negative).abs() < 0.01 * positive {
             show_signed(picture.view_mut(), noise);
+        } else if let (Some(opacity), 0.0) = (opacity, negative) {
+            expect_shape("the opacity", opacity.shape(), &planes.shape()[1..])?;
+            let weighted = filter(engine, (&planes * &opacity).view(), kernel, border)?;
+            let visible = filter(engine, opacity, kernel, border)?;
+            let all = filter(engine, opacity.mapv(|_| 1.0).view(), kernel, border)?;
+            let pixels = Zip::from(&mut picture).and(&weighted).and_broadcast(&visible);
+            pixels.and_broadcast(&all).for_each(|level, &weighted, &visible, &all| {
+                if visible > 0.0 {
+                    *level = weighted / visible * all;
+                }
+            });
         }
         Ok(picture)
     }
-}
-
-fn blur_visible(
-    engine: &Engine,
-    planes: ArrayView3<f32>,
-    opacity: ArrayView2<f32>,
-    kernel: &Kernel,
-    border: Border,
-) -> Result<Array3<f32>> {
-    expect_shape("the opacity", opacity.shape(), &planes.shape()[1..])?;
-    let mut blurred = filter(engine, (&planes * &opacity).view(), kernel, border)?;
-    let visible = filter(engine, opacity, kernel, border)?;
-    let all = filter(engine, opacity.mapv(|_| 1.0).view(), kernel, border)?;
-    Zip::from(&mut blurred).and_broadcast(&visible).and_broadcast(&all).for_each(
-        |level, &visible, &all| {
-            *level = if visible > 0.0 { *level / visible * all } else { 0.0 };
-        },
-    );
-    Ok(blurred)
 }
 
 impl FromStr for Effect {

@@ -10,6 +10,7 @@ mod dataset;
 mod files;
 #[cfg(feature = "files")]
 mod formats;
+mod image_filters;
 #[cfg(feature = "files")]
 mod load_images;
 #[cfg(feature = "files")]
@@ -18,3 +19,6 @@ mod network;
 #[cfg(feature = "files")]
 mod pytorch;
 mod random_network;
+mod signals;
+#[cfg(feature = "files")]
+mod signals_scipy;

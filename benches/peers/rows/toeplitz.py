@@ -14,5 +14,7 @@ def workloads(threads: int) -> Iterator[Workload]:
     for n in SIZES:
         peers = {"realfft": rust_peer(f"toeplitz {n}")}
         if n <= LARGEST_DENSE:
-            peers |= {f"{crate} GEMV": rust_peer(f"gemm {crate} {n} 1 {n}") for crate in ("faer", "gemm")}
+            peers |= {
+                f"{crate} GEMV": rust_peer(f"gemm {crate} {n} 1 {n}") for crate in ("faer", "gemm")
+            }
         yield Workload(str(n), bench(f"toeplitz {n}", threads), peers)

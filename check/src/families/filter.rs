@@ -24,7 +24,7 @@ pub struct Filter {
 
 impl Family for Filter {
     fn draw(draw: &mut Draw<'_>) -> Self {
-        let kernel = [draw.size(1..=11), draw.size(1..=19)];
+        let kernel = [draw.size(1..=20), draw.size(1..=20)];
         let image = [draw.size(0..=40), draw.size(0..=300)];
         let planes = (1 + draw.rarely(0..=3)) % 4;
         Self { planes, image, kernel, separable: draw.flag(), border: draw.pick(&Border::ALL) }

@@ -33,7 +33,12 @@ struct Rows {
 }
 
 impl Band<'_> {
-    pub(super) fn run(self, backend: Backend, output: &mut [f32], scratch: &mut [f32]) -> Result<()> {
+    pub(super) fn run(
+        self,
+        backend: Backend,
+        output: &mut [f32],
+        scratch: &mut [f32],
+    ) -> Result<()> {
         dispatch!(backend, simd => self.run_with(simd, output, scratch), loops => ())
     }
 
@@ -89,7 +94,8 @@ impl Band<'_> {
         let patch = &mut patch[..(ROWS + rows.count - 1) * S::LANES];
         let top = (self.top + rows.first) as isize - (kernel[0] / 2) as isize;
         let rows_inside = top >= 0 && top as usize + ROWS + rows.count - 1 <= height;
-        let first_row = self.plane[..height * width].as_ptr().wrapping_offset(top.wrapping_mul(width as isize));
+        let first_row =
+            self.plane[..height * width].as_ptr().wrapping_offset(top.wrapping_mul(width as isize));
         // Tiles that start at a column below these are read, and are written, where they lie.
         let whole = (width + 1).saturating_sub(S::LANES);
         let read_in_place = if rows_inside { whole } else { 0 };
@@ -100,7 +106,8 @@ impl Band<'_> {
         simd.enter(
             #[inline(always)]
             move || {
-                let mut next_input = first_row.wrapping_add((ROWS + rows.count - 1).wrapping_mul(width));
+                let mut next_input =
+                    first_row.wrapping_add((ROWS + rows.count - 1).wrapping_mul(width));
                 let mut x = start;
                 while x < width as isize {
                     let column = if ((x + lead) as usize) < read_in_place {
@@ -118,7 +125,9 @@ impl Band<'_> {
                     if (x as usize) < written_whole {
                         for row in 0..ROWS {
                             // SAFETY: the band has all its rows, and this vector is within them.
-                            unsafe { sums[row].store(output.as_mut_ptr().add(row * width + x as usize)) };
+                            unsafe {
+                                sums[row].store(output.as_mut_ptr().add(row * width + x as usize))
+                            };
                         }
                     } else if x >= 0 {
                         write_edge(simd, sums, output, [x as usize, width], rows.first > 0);
@@ -155,7 +164,9 @@ impl Band<'_> {
                     };
                     let row = &plane[y * width..][..width];
                     // SAFETY: the named lanes are those within the row.
-                    simd.write(line, unsafe { simd.load_lanes(row.as_ptr().wrapping_offset(left), inside.clone()) });
+                    simd.write(line, unsafe {
+                        simd.load_lanes(row.as_ptr().wrapping_offset(left), inside.clone())
+                    });
                     for &(lane, x) in &shown[..count] {
                         line[lane] = row[x];
                     }
@@ -167,7 +178,13 @@ impl Band<'_> {
 
 /// Writes, or adds, as much of a tile at column `x` as the band holds.
 #[inline(always)]
-fn write_edge<S: Simd>(simd: S, sums: Sums<S>, band: &mut [f32], [x, width]: [usize; 2], add: bool) {
+fn write_edge<S: Simd>(
+    simd: S,
+    sums: Sums<S>,
+    band: &mut [f32],
+    [x, width]: [usize; 2],
+    add: bool,
+) {
     simd.enter(
         #[inline(always)]
         move || {

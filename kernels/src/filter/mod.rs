@@ -101,7 +101,11 @@ impl Plan {
                     core::slice::from_raw_parts_mut(output.ptr().add(start + top * width), len)
                 };
                 let plane = &input[start..][..height * width];
-                let done = Band { shape: &self.shape, kernel, plane, top }.run(self.backend, output, scratch);
+                let done = Band { shape: &self.shape, kernel, plane, top }.run(
+                    self.backend,
+                    output,
+                    scratch,
+                );
                 debug_assert!(done.is_ok(), "the backend was checked");
             }
         });

@@ -169,7 +169,8 @@ unsafe fn add_taps<S: Simd, const VECTORS: usize, const TAPS: usize>(
     for tap in 0..TAPS {
         // SAFETY: the caller vouches for the taps and what they read.
         unsafe {
-            let (weight, start) = (simd.splat(*taps.add(tap * S::LANES)), newest.sub(tap * S::LANES));
+            let (weight, start) =
+                (simd.splat(*taps.add(tap * S::LANES)), newest.sub(tap * S::LANES));
             for vector in 0..VECTORS {
                 // The compiler merges the loads that neighbouring taps have in common.
                 let values = simd.load(start.add(vector * S::LANES));
