@@ -1,10 +1,10 @@
 //! A product as dot products, with the sum in the lanes: for a matrix with contiguous rows times a
 //! vector, or times so few columns that a tile would leave lanes empty.
 
+use super::kernel::load_some;
 use super::matrix::Grid;
 use super::pack::pack;
 use super::product::{Panels, Product, even_piece, pieces};
-use super::tile::load_some;
 use crate::Target;
 use crate::simd::{MAX_LANES, Simd, Vector};
 

@@ -19,11 +19,13 @@
 
 mod blocked;
 mod dots;
+mod kernel;
 mod matrix;
 pub(crate) mod micro;
 mod pack;
 mod product;
 mod route;
+mod small;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -34,6 +36,7 @@ use crate::workers::Scratch;
 use crate::{Activation, Backend, Result, Workers, reference, size};
 use matrix::Grid;
 use product::{Panels, Product};
+use small::Small;
 
 const A_SIDES: [&str; 2] = ["the number of rows of A", "the number of columns of A"];
 const B_SIDES: [&str; 2] = ["the number of rows of B", "the number of columns of B"];
@@ -222,8 +225,10 @@ impl Gemm {
         // exclusive view.
         unsafe {
             match self.scratch {
-                None => run_small(backend, &product),
-                Some(sizes) => run_large(backend, &product, sizes, scratch, workers),
+                None if Small::of(&product).is_some_and(|small| small.run(backend)) => Ok(()),
+                // Each gets a copy, so that the product is written to memory only on their paths.
+                None => run_small(backend, &{ product }),
+                Some(sizes) => run_large(backend, &{ product }, sizes, scratch, workers),
             }
         }
     }

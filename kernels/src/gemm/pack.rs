@@ -6,9 +6,9 @@
 //!
 //! What stands in the lines that the last panel lacks is never used.
 
+use super::kernel::load_some;
 use super::matrix::Grid;
 use super::product::{Panels, pieces};
-use super::tile::load_some;
 use crate::simd::{MAX_LANES, Simd, Vector};
 
 /// Steps copied from every panel before the next ones, when the source is read across its rows.

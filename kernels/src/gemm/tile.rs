@@ -1,18 +1,18 @@
-//! The tiles of a matrix product: the micro-kernel at each size, with its fused ending.
+//! Covers a block of a product with tiles, and picks the kernel of each one's size.
 //!
 //! A tile is 6 rows by 4 vectors with 32 registers and by 2 with 16. Narrower ones may have 8
 //! rows, which keeps enough sums in flight. Edges get a smaller tile and a masked last vector.
 
+use super::kernel::{self, Mode};
 use super::matrix::Grid;
-use super::micro::{Sums, accumulate};
 use super::product::{Product, pieces};
-use crate::simd::{MAX_LANES, Simd, Vector};
+use crate::simd::{MAX_LANES, Simd};
 use crate::{Activation, Target};
 use core::mem::MaybeUninit;
 
 /// The rows of a full-width tile, and of a panel of packed A.
 pub(super) const ROWS: usize = 6;
-const MAX_ROWS: usize = 8;
+pub(super) const MAX_ROWS: usize = 8;
 const MAX_WIDTH: usize = 4 * MAX_LANES;
 
 /// The columns of a full-width tile.
@@ -45,13 +45,21 @@ pub(super) fn strip_rows<S: Simd>(product: &Product, left: usize) -> usize {
 /// Computes the rows from `first` on, strip by strip. The lines of B must adjoin.
 #[inline(always)]
 pub(super) unsafe fn strips<S: Simd>(simd: S, product: &Product, mut first: usize) {
+    let cached = S::BACKEND.target().l2_bytes / 4 / size_of::<f32>();
+    let distant = product.rows * product.depth > cached;
     while first < product.rows {
         let rows = strip_rows::<S>(product, product.rows - first);
         // SAFETY: the strip lies in the product, which the caller vouches for.
         unsafe {
             if product.c.col_stride == 1 {
                 for cols in pieces(product.cols, width(S::BACKEND.target())) {
-                    tile(simd, product, [first, cols.start], [rows, cols.len()]);
+                    let (origin, full) =
+                        ([first, cols.start], cols.len() == width(S::BACKEND.target()));
+                    if distant && full && rows == ROWS && cols.start == 0 {
+                        prefetching_tile(simd, product, origin);
+                    } else {
+                        tile(simd, product, origin, [rows, cols.len()]);
+                    }
                 }
                 activate(simd, product, first, rows);
             } else {
@@ -113,7 +121,7 @@ unsafe fn tile<S: Simd>(simd: S, product: &Product, origin: [usize; 2], [rows, c
                     #[inline(always)]
                     // SAFETY: the kernel has the size that the caller vouches for.
                     move || unsafe {
-                        kernel::<S, $rows, $vectors, $masked>(simd, product, origin, cols, None)
+                        kernel::run::<S, $rows, $vectors, $masked>(simd, product, origin, cols, Mode::Plain)
                     },
                 ),)+
                 _ => unreachable!(),
@@ -132,6 +140,34 @@ unsafe fn tile<S: Simd>(simd: S, product: &Product, origin: [usize; 2], [rows, c
     }
 }
 
+/// Computes a tile of the full size, and fetches the strip of A below it meanwhile.
+#[inline(always)]
+unsafe fn prefetching_tile<S: Simd>(simd: S, product: &Product, origin: [usize; 2]) {
+    simd.enter(
+        #[inline(always)]
+        // SAFETY: the kernel has the size that the caller vouches for.
+        move || unsafe {
+            if const { S::REGISTERS >= 32 } {
+                kernel::run::<S, ROWS, 4, false>(
+                    simd,
+                    product,
+                    origin,
+                    4 * S::LANES,
+                    Mode::Prefetch,
+                );
+            } else {
+                kernel::run::<S, ROWS, 2, false>(
+                    simd,
+                    product,
+                    origin,
+                    2 * S::LANES,
+                    Mode::Prefetch,
+                );
+            }
+        },
+    );
+}
+
 /// Computes the first [`ROWS`] rows from B where it lies, and packs B to `packed` on the way, which
 /// hides the copy behind the multiplications. The rows of B and of C must be contiguous.
 #[inline(always)]
@@ -148,7 +184,13 @@ pub(super) unsafe fn packing_strip<S: Simd>(
                     #[inline(always)]
                     // SAFETY: the kernel has the size that the caller vouches for.
                     move || unsafe {
-                        kernel::<S, ROWS, $vectors, true>(simd, product, origin, cols, Some(copy))
+                        kernel::run::<S, ROWS, $vectors, true>(
+                            simd,
+                            product,
+                            origin,
+                            cols,
+                            Mode::Pack(copy),
+                        )
                     },
                 )
             };
@@ -163,96 +205,4 @@ pub(super) unsafe fn packing_strip<S: Simd>(
     }
     // SAFETY: the caller vouches for the strip.
     unsafe { activate(simd, product, 0, ROWS) }
-}
-
-/// Loads `count` lanes. Without masked loads, a test for a whole vector pays for itself.
-#[inline(always)]
-pub(super) unsafe fn load_some<S: Simd>(simd: S, source: *const f32, count: usize) -> S::Vector {
-    // SAFETY: the caller vouches for `count` lanes.
-    unsafe {
-        if S::LANES < 8 && count == S::LANES {
-            simd.load(source)
-        } else {
-            simd.load_first(source, count)
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn kernel<S: Simd, const R: usize, const V: usize, const MASKED: bool>(
-    simd: S,
-    product: &Product,
-    [first_row, first_col]: [usize; 2],
-    cols: usize,
-    copy: Option<Grid>,
-) {
-    let (a, b) = (product.a.panel(first_row), product.b.panel(first_col));
-    let c = product.c.at(first_row, 0).wrapping_add(first_col);
-    let c = Grid::new(c, product.c.row_stride, 1);
-    let last = cols - (V - 1) * S::LANES;
-    let mut sums: Sums<S, R, V> = [[simd.zero(); V]; R];
-    macro_rules! load {
-        ($row:expr, $v:expr) => {
-            match $row.wrapping_add($v * S::LANES) {
-                source if MASKED && $v == V - 1 => load_some(simd, source, last),
-                source => simd.load(source),
-            }
-        };
-    }
-    macro_rules! each {
-        (|$row:ident, $v:ident| $body:expr) => {
-            for $row in 0..R {
-                for $v in 0..V {
-                    $body;
-                }
-            }
-        };
-    }
-    // SAFETY: every access is to one of the tile's `R` rows and `cols` columns, or to the packed
-    // panel, whose rows are whole vectors.
-    unsafe {
-        accumulate(
-            simd,
-            &mut sums,
-            product.depth,
-            #[inline(always)]
-            |step, row| *a.at(row, step),
-            #[inline(always)]
-            |step, v| {
-                let vector = load!(b.at(0, step), v);
-                if let Some(copy) = copy {
-                    vector.store(copy.at(0, step).add(v * S::LANES));
-                }
-                vector
-            },
-        );
-        if product.alpha != 1.0 {
-            let alpha = simd.splat(product.alpha);
-            each!(|row, v| sums[row][v] = sums[row][v] * alpha);
-        }
-        if product.beta != 0.0 {
-            let beta = simd.splat(product.beta);
-            each!(|row, v| sums[row][v] = beta.mul_add(load!(c.at(row, 0), v), sums[row][v]));
-        }
-        if let Some(bias) = product.bias {
-            if bias.col_stride == 0 {
-                let bias = bias.start.add(first_row);
-                each!(|row, v| sums[row][v] = sums[row][v] + simd.splat(*bias.add(row)));
-            } else {
-                each!(|row, v| sums[row][v] = sums[row][v] + load!(bias.start.add(first_col), v));
-            }
-        }
-        if matches!(product.activation, Activation::Relu | Activation::Relu6) {
-            let clamp = product.activation.clamp(simd);
-            each!(|row, v| sums[row][v] = clamp.apply(sums[row][v]));
-        }
-        if MASKED && last < S::LANES {
-            each!(|row, v| match c.at(row, v * S::LANES) {
-                target if v == V - 1 => sums[row][v].store_first(target, last),
-                target => sums[row][v].store(target),
-            });
-        } else {
-            each!(|row, v| sums[row][v].store(c.at(row, v * S::LANES)));
-        }
-    }
 }

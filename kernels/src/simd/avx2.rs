@@ -13,6 +13,12 @@ pub(crate) struct Avx2(());
 pub(crate) struct Ymm(__m256);
 
 impl Avx2 {
+    /// The AVX-512 backend requires AVX2 and FMA too.
+    #[inline(always)]
+    pub(super) fn within(_wider: super::avx512::Avx512) -> Self {
+        Self(())
+    }
+
     #[inline]
     pub(crate) fn detect() -> Result<Self> {
         Backend::Avx2.require().map(|_| Self(()))
@@ -31,7 +37,12 @@ unsafe fn first_lanes(count: usize) -> __m256i {
 
 impl Simd for Avx2 {
     type Vector = Ymm;
+    type Narrow = Self;
     const BACKEND: Backend = Backend::Avx2;
+
+    inline_methods! {
+        fn narrow(self) -> Self = self;
+    }
 
     register_methods! {
         fn splat(self, value: f32) -> Ymm = Ymm(_mm256_set1_ps(value));

@@ -1,5 +1,6 @@
 //! AVX-512: 32 registers of 16 lanes, with masked loads and stores at the edges.
 
+use super::avx2::Avx2;
 use super::{Entry, MAX_LANES, Simd, Vector};
 use crate::{Backend, Result};
 use core::arch::x86_64::*;
@@ -26,7 +27,12 @@ fn first_lanes(count: usize) -> __mmask16 {
 
 impl Simd for Avx512 {
     type Vector = Zmm;
+    type Narrow = Avx2;
     const BACKEND: Backend = Backend::Avx512;
+
+    inline_methods! {
+        fn narrow(self) -> Avx2 = Avx2::within(self);
+    }
 
     register_methods! {
         fn splat(self, value: f32) -> Zmm = Zmm(_mm512_set1_ps(value));

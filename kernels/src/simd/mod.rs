@@ -60,6 +60,8 @@ pub(crate) mod scalar;
 /// Evaluates `$body` with `$simd` bound to the token of `$backend`, and wraps the result in `Ok`;
 /// gives `Err(Unavailable)` if this CPU lacks the backend. `Backend::Loops` runs the `loops`
 /// expression if there is one, and otherwise the body on one lane.
+///
+/// `@outside` binds the token without entering it, for a body that only picks a kernel to enter.
 macro_rules! dispatch {
     ($backend:expr, $simd:ident => $body:expr $(,)?) => {
         dispatch!($backend, $simd => $body, loops => {
@@ -67,25 +69,32 @@ macro_rules! dispatch {
             $crate::simd::Simd::enter($simd, #[inline(always)] || $body)
         })
     };
-    ($backend:expr, $simd:ident => $body:expr, loops => $loops:expr $(,)?) => {{
+    ($backend:expr, $simd:ident => $body:expr, loops => $loops:expr $(,)?) => {
+        dispatch!(
+            @outside $backend,
+            $simd => $crate::simd::Simd::enter($simd, #[inline(always)] || $body),
+            loops => $loops
+        )
+    };
+    (@outside $backend:expr, $simd:ident => $body:expr, loops => $loops:expr) => {{
         use $crate::{Backend, simd};
         match $backend {
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            Backend::Avx512 => dispatch!(@enter simd::avx512::Avx512::detect(), $simd, $body),
+            Backend::Avx512 => dispatch!(@with simd::avx512::Avx512::detect(), $simd, $body),
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            Backend::Avx2 => dispatch!(@enter simd::avx2::Avx2::detect(), $simd, $body),
+            Backend::Avx2 => dispatch!(@with simd::avx2::Avx2::detect(), $simd, $body),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            Backend::Neon => dispatch!(@enter Ok(simd::neon::Neon), $simd, $body),
-            Backend::Portable => dispatch!(@enter Ok(simd::portable::Portable), $simd, $body),
+            Backend::Neon => dispatch!(@with Ok(simd::neon::Neon), $simd, $body),
+            Backend::Portable => dispatch!(@with Ok(simd::portable::Portable), $simd, $body),
             #[cfg(feature = "portable16")]
-            Backend::Portable16 => dispatch!(@enter Ok(simd::portable::Portable16), $simd, $body),
+            Backend::Portable16 => dispatch!(@with Ok(simd::portable::Portable16), $simd, $body),
             Backend::Loops => Ok($loops),
             foreign => Err($crate::Error::Unavailable(foreign)),
         }
     }};
-    (@enter $token:expr, $simd:ident, $body:expr) => {
+    (@with $token:expr, $simd:ident, $body:expr) => {
         match $token {
-            Ok($simd) => Ok($crate::simd::Simd::enter($simd, #[inline(always)] || $body)),
+            Ok($simd) => Ok($body),
             Err(error) => $crate::Result::Err(error),
         }
     };
@@ -103,6 +112,8 @@ pub(crate) const MAX_LANES: usize = 16;
 /// that it names are in bounds; the other lanes' addresses are never touched.
 pub(crate) trait Simd: Copy + Send + Sync + 'static {
     type Vector: Vector;
+    /// The token for short rows: one with half the lanes if this one implies it, or else itself.
+    type Narrow: Simd;
 
     /// The backend whose [`Target`](crate::Target) describes this token.
     const BACKEND: crate::Backend;
@@ -115,6 +126,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
         kernel.with_baseline()
     }
+
+    fn narrow(self) -> Self::Narrow;
 
     fn splat(self, value: f32) -> Self::Vector;
 

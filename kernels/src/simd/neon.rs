@@ -14,7 +14,12 @@ pub(crate) struct Quad(float32x4_t);
 
 impl Simd for Neon {
     type Vector = Quad;
+    type Narrow = Self;
     const BACKEND: Backend = Backend::Neon;
+
+    inline_methods! {
+        fn narrow(self) -> Self = self;
+    }
 
     register_methods! {
         fn splat(self, value: f32) -> Quad = Quad(vdupq_n_f32(value));

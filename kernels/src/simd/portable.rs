@@ -12,7 +12,12 @@ macro_rules! portable_backend {
 
         impl Simd for $token {
             type Vector = $floats;
+            type Narrow = Self;
             const BACKEND: Backend = Backend::$token;
+
+            inline_methods! {
+                fn narrow(self) -> Self = self;
+            }
 
             #[inline(always)]
             fn splat(self, value: f32) -> $floats {

@@ -8,9 +8,11 @@ pub(crate) struct Scalar;
 
 impl Simd for Scalar {
     type Vector = f32;
+    type Narrow = Self;
     const BACKEND: Backend = Backend::Loops;
 
     inline_methods! {
+        fn narrow(self) -> Self = self;
         fn splat(self, value: f32) -> f32 = value;
     }
 
