@@ -1,5 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
+#[cfg(feature = "cli")]
+mod command;
 mod conv;
 #[cfg(feature = "cli")]
 mod conv_command;
@@ -11,6 +13,9 @@ mod files;
 #[cfg(feature = "files")]
 mod formats;
 mod image_filters;
+mod linalg;
+#[cfg(feature = "cli")]
+mod linalg_command;
 #[cfg(feature = "files")]
 mod load_images;
 #[cfg(feature = "files")]
