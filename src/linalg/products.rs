@@ -4,7 +4,7 @@ use super::bridge::{matrix, matrix_mut};
 use super::{Bias, Epilogue};
 use crate::buffer::{self, Aligned};
 use crate::{Backend, Engine, Error, Result};
-use convlane_kernels::gemm::{Gemm, Operand};
+use convlane_kernels::gemm::{Gemm, MatrixMut, Operand};
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, ArrayViewMut1, ArrayViewMut2, Axis};
 
 type Shape = (usize, usize);
@@ -125,7 +125,16 @@ fn run(
     if plan.scratch_len(1) == 0 {
         return Ok(plan.run(a, b, c, epilogue, &mut [], engine)?);
     }
-    buffer::with_scratch(plan.scratch_len(engine.threads()), move |scratch| {
+    run_with_scratch(engine, (plan, a, b, c, epilogue))
+}
+
+/// The arguments are one tuple so that only this path copies them to memory.
+#[inline(never)]
+fn run_with_scratch(
+    engine: &Engine,
+    (plan, a, b, c, epilogue): (Gemm, Operand<'_>, Operand<'_>, MatrixMut<'_>, Epilogue<'_>),
+) -> Result<()> {
+    buffer::with_scratch(plan.scratch_len(engine.threads()), |scratch| {
         Ok(plan.run(a, b, c, epilogue, scratch, engine)?)
     })
 }

@@ -40,10 +40,13 @@ fn compare(bench: &mut Bench<'_>, shape @ [m, n, k]: [usize; 3]) -> Result<()> {
     )];
     for engine in &engines {
         let algorithm = if engine.backend() == Backend::Loops { "naive" } else { "tiled" };
-        contenders.push(Contender::new(engine, algorithm, move |c| {
-            let (a, b) = (black_box(a).view(), black_box(b).view());
-            let c = ArrayViewMut2::from_shape((m, n), c).map_err(Error::invalid)?;
-            linalg::gemm(engine, a, b, c, Epilogue::default())
+        contenders.push(Contender::batched(engine, algorithm, move |calls, c| {
+            let mut c = ArrayViewMut2::from_shape((m, n), c).map_err(Error::invalid)?;
+            for _ in 0..calls {
+                let (a, b, c) = (black_box(a), black_box(b), black_box(&mut c));
+                linalg::gemm(engine, a.view(), b.view(), c.view_mut(), Epilogue::default())?;
+            }
+            Ok(())
         }));
     }
     bench.compare(case, contenders)

@@ -63,7 +63,12 @@ fn chart(tables: &[Table]) -> Result<String, Box<dyn std::error::Error>> {
         .build_cartesian_2d(0..tables.len() - 1, 0.0..top)?;
     let shape =
         |&at: &usize| tables.get(at).map_or(String::new(), |table| table.case.shape.clone());
-    chart.configure_mesh().max_light_lines(0).x_label_formatter(&shape).y_desc("GFLOP/s").draw()?;
+    chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .x_label_formatter(&shape)
+        .y_desc("GFLOP/s")
+        .draw()?;
 
     let mut backends: Vec<_> = rows().map(|row| row.timing.backend).collect();
     backends.sort_unstable();

@@ -65,9 +65,19 @@ impl<'a> Contender<'a> {
         algorithm: impl ToString,
         mut call: impl FnMut(&mut [f32]) -> Result<()> + 'a,
     ) -> Self {
-        let batch = Box::new(move |calls, output: &mut [f32]| {
+        Self::batched(engine, algorithm, move |calls, output| {
             (0..calls).try_for_each(|_| call(black_box(output)))
-        });
+        })
+    }
+
+    /// As [`new`](Self::new), for work so short that wrapping the slice would show: `batch` wraps
+    /// it once, and does the work as many times as it is told.
+    pub fn batched(
+        engine: &Engine,
+        algorithm: impl ToString,
+        batch: impl FnMut(u32, &mut [f32]) -> Result<()> + 'a,
+    ) -> Self {
+        let batch = Box::new(batch);
         Self { backend: engine.backend().name(), algorithm: algorithm.to_string(), batch }
     }
 
