@@ -65,8 +65,12 @@ fn passes(c: &mut Criterion) {
     let (channels, mut pairs) = ([norm::Channel::new(0.0, 1.0, 1e-5, 1.0, 0.0); 6], [[0.0; 2]; 6]);
     bench("norm_moments", &mut |_| norm::moments(backend, &x, lanes, &mut pairs));
     bench("normalise", &mut |y| norm::normalise(backend, &channels, Activation::Relu, &x, y));
-    bench("norm_sums", &mut |y| norm::gradient_sums(backend, &channels, &x, y, lanes, &mut pairs));
-    bench("norm_gradient", &mut |y| norm::input_gradient(backend, &channels, &x, lanes, y));
+    bench("norm_sums", &mut |y| {
+        norm::gradient_sums(backend, &channels, Activation::Relu, &x, y, lanes, &mut pairs)
+    });
+    bench("norm_gradient", &mut |y| {
+        norm::input_gradient(backend, &channels, Activation::Relu, &x, lanes, y)
+    });
     bench("softmax", &mut |y| layers::softmax(backend, &x, y));
     for loss in [Loss::SquaredError, Loss::CrossEntropy, Loss::BinaryCrossEntropy] {
         bench(&format!("{loss:?}"), &mut |y| {

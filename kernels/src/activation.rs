@@ -39,6 +39,12 @@ impl<V: Vector> Clamp<V> {
     pub(crate) fn apply(self, x: V) -> V {
         self.high.min(self.low.max(x))
     }
+
+    /// `gradient` where the clamp leaves `x` alone, and `zero` where it does not.
+    #[inline(always)]
+    pub(crate) fn gate(self, x: V, gradient: V, zero: V) -> V {
+        V::select(V::either(x.le(self.low), self.high.le(x)), zero, gradient)
+    }
 }
 
 impl Activation {
@@ -134,13 +140,11 @@ impl Activation {
                 )
             };
         }
-        let (zero, one, six) = (simd.zero(), simd.splat(1.0), simd.splat(6.0));
+        let (zero, one, clamp) = (simd.zero(), simd.splat(1.0), self.clamp(simd));
         match self {
             Self::Identity => {}
             Self::Relu => map!(|y, dy| Vector::select(y.le(zero), zero, dy)),
-            Self::Relu6 => {
-                map!(|y, dy| Vector::select(S::Vector::either(y.le(zero), six.le(y)), zero, dy));
-            }
+            Self::Relu6 => map!(|y, dy| clamp.gate(y, dy, zero)),
             Self::LeakyRelu(slope) => {
                 map!(|y, dy| Vector::select(zero.lt(y), dy, dy * simd.splat(slope)));
             }

@@ -49,7 +49,8 @@ impl Sgd {
         size::same("the gradient's length", weights.len(), gradient.len())?;
         size::same("the velocity's length", weights.len(), velocity.len())?;
         dispatch!(backend, simd => {
-            let (rate, momentum, decay) = (simd.splat(self.rate), simd.splat(self.momentum), simd.splat(self.weight_decay));
+            let (rate, momentum) = (simd.splat(self.rate), simd.splat(self.momentum));
+            let decay = simd.splat(self.weight_decay);
             simd.update(velocity, [gradient, weights], #[inline(always)] |v, [g, w]| {
                 flush(simd, v.mul_add(momentum, w.mul_add(decay, g)))
             });
@@ -77,14 +78,17 @@ impl Adam {
             false => (self.weight_decay, 1.0),
         };
         dispatch!(backend, simd => {
-            let (penalty, kept, epsilon) = (simd.splat(penalty), simd.splat(kept), simd.splat(self.epsilon));
-            let (fresh_mean, fresh_square) = (simd.splat((1.0 - self.betas[0]) as f32), simd.splat((1.0 - self.betas[1]) as f32));
+            let (penalty, kept) = (simd.splat(penalty), simd.splat(kept));
+            let epsilon = simd.splat(self.epsilon);
+            let old_square = simd.splat(self.betas[1] as f32);
+            let fresh_mean = simd.splat((1.0 - self.betas[0]) as f32);
+            let fresh_square = simd.splat((1.0 - self.betas[1]) as f32);
             simd.update(means, [gradient, weights], #[inline(always)] |mean, [g, w]| {
                 flush(simd, (w.mul_add(penalty, g) - mean).mul_add(fresh_mean, mean))
             });
             simd.update(squares, [gradient, weights], #[inline(always)] |square, [g, w]| {
                 let g = w.mul_add(penalty, g);
-                flush(simd, (g * fresh_square).mul_add(g, square * simd.splat(self.betas[1] as f32)))
+                flush(simd, (g * fresh_square).mul_add(g, square * old_square))
             });
             let rate = simd.splat((f64::from(self.rate) / corrections[0]) as f32);
             let unbias = simd.splat((1.0 / libm::sqrt(corrections[1])) as f32);

@@ -1,6 +1,6 @@
 //! Places buffers so that those that are never needed at once share memory.
 
-use super::program::{Barrier, Stage};
+use super::program::{Barrier, OPERANDS, Stage};
 use crate::buffer::LINE;
 use crate::{Error, Result};
 use std::ops::Range;
@@ -74,10 +74,10 @@ pub(super) fn place(stages: Vec<Stage<usize>>, lens: &[usize]) -> Result<(Vec<St
 
 /// The buffers of one call, which the placement keeps apart.
 pub(super) fn borrow<'a>(
-    places: &[Place; 3],
+    places: &[Place; OPERANDS],
     local: &'a mut [f32],
     kept: &'a mut [f32],
-) -> [&'a mut [f32]; 3] {
+) -> [&'a mut [f32]; OPERANDS] {
     let carve = |arena: &'a mut [f32], is_kept| {
         let ranges = places
             .each_ref()

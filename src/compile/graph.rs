@@ -1,8 +1,13 @@
-//! The layers that a result needs, simplified: reshapes vanish and activations join their layers.
+//! The layers that a result needs, simplified: reshapes vanish, and steps that can share a pass
+//! over memory become one.
 
 use crate::Activation;
 use crate::nn::{Architecture, Operation};
+use convlane_kernels::geometry::Axis;
 use convlane_kernels::layers::PoolKind;
+
+/// Batch norm and pooling share a pass one plane at a time, which small planes do not repay.
+const FUSED_PLANE: usize = 36;
 
 /// An operation on values, which are numbered as in the architecture.
 pub(super) struct Step {
@@ -10,6 +15,8 @@ pub(super) struct Step {
     pub operation: Operation,
     /// Applied to a convolution's or batch norm's result.
     pub activation: Activation,
+    /// Applied to a batch norm's result, after the activation.
+    pub pool: Option<(PoolKind, [Axis; 2])>,
     pub inputs: Vec<usize>,
     pub output: usize,
 }
@@ -40,6 +47,7 @@ impl Graph {
                     layer,
                     operation,
                     activation: Activation::Identity,
+                    pool: None,
                     inputs,
                     output: layer + 1,
                 });
@@ -47,10 +55,11 @@ impl Graph {
         }
         let mut graph = Self { steps, readers: vec![0; result + 1], result: original[result] };
         graph.drop_unread();
+        graph.fuse(Step::absorb_into_norm);
         if training {
             graph.pool_before_clamping(architecture);
         }
-        graph.fuse_activations();
+        graph.fuse(Step::absorb_into_conv);
         graph
     }
 
@@ -64,10 +73,6 @@ impl Graph {
         self.steps.retain(|step| self.readers[step.output] > 0);
     }
 
-    fn feeds_only(&self, first: &Step, second: &Step) -> bool {
-        second.inputs == [first.output] && self.readers[first.output] == 1
-    }
-
     /// A ReLU commutes with a maximum. After it, the backward pass needs only the pooled values.
     fn pool_before_clamping(&mut self, architecture: &Architecture) {
         for index in 1..self.steps.len() {
@@ -79,7 +84,7 @@ impl Graph {
                 ) && matches!(pool.operation, Operation::Pool { kind: PoolKind::Max, .. });
             let shrinks =
                 architecture.value_len(pool.output) < architecture.value_len(clamp.output);
-            if commute && shrinks && self.feeds_only(clamp, pool) {
+            if commute && shrinks && clamp.feeds_only(pool, &self.readers) {
                 let (input, between, output) = (clamp.inputs[0], clamp.output, pool.output);
                 self.steps.swap(index - 1, index);
                 (self.steps[index - 1].inputs[0], self.steps[index - 1].output) = (input, between);
@@ -88,19 +93,50 @@ impl Graph {
         }
     }
 
-    fn fuse_activations(&mut self) {
-        for step in std::mem::take(&mut self.steps) {
-            let host = self.steps.last().filter(|host| {
-                matches!(host.operation, Operation::Conv(_) | Operation::Norm { .. })
-                    && host.activation == Activation::Identity
-                    && self.feeds_only(host, &step)
-            });
-            match (host.is_some(), step.operation, self.steps.last_mut()) {
-                (true, Operation::Activation(activation), Some(host)) => {
-                    (host.activation, host.output) = (activation, step.output);
-                }
-                _ => self.steps.push(step),
+    /// Drops each step that the one before it absorbs.
+    fn fuse(&mut self, absorb: fn(&mut Step, Operation) -> bool) {
+        let readers = &self.readers;
+        self.steps.dedup_by(|step, host| {
+            let fused = host.feeds_only(step, readers) && absorb(host, step.operation);
+            if fused {
+                host.output = step.output;
             }
+            fused
+        });
+    }
+}
+
+impl Step {
+    fn feeds_only(&self, next: &Step, readers: &[usize]) -> bool {
+        next.inputs == [self.output] && readers[self.output] == 1
+    }
+
+    fn absorb_into_norm(&mut self, next: Operation) -> bool {
+        if !matches!(self.operation, Operation::Norm { .. }) || self.pool.is_some() {
+            return false;
         }
+        match (self.activation, next) {
+            (
+                Activation::Identity,
+                Operation::Activation(clamp @ (Activation::Relu | Activation::Relu6)),
+            ) => self.activation = clamp,
+            (_, Operation::Pool { kind, axes, .. })
+                if axes[0].input * axes[1].input >= FUSED_PLANE =>
+            {
+                self.pool = Some((kind, axes))
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn absorb_into_conv(&mut self, next: Operation) -> bool {
+        match (self.operation, self.activation, next) {
+            (Operation::Conv(_), Activation::Identity, Operation::Activation(activation)) => {
+                self.activation = activation
+            }
+            _ => return false,
+        }
+        true
     }
 }

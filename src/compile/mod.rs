@@ -6,7 +6,7 @@
 //!
 //! ```text
 //! architecture -> graph -> calls on numbered buffers -> offsets in two arenas -> threads
-//!           graph.rs    emit.rs                  arena.rs                  runner.rs
+//!           graph.rs    emit/                    arena.rs                  runner.rs
 //! ```
 //!
 //! The list is divided into stages. Batch norm ends one, since it needs the whole batch; without
@@ -18,6 +18,7 @@ mod augment;
 mod batch;
 mod emit;
 mod graph;
+mod norm;
 mod program;
 mod runner;
 mod shard;

@@ -2,6 +2,7 @@
 
 use super::arena::{Place, Sizes};
 use super::emit;
+use super::norm::NormLayer;
 use crate::nn::Architecture;
 use crate::{Activation, Backend, Result};
 use convlane_kernels::layers::{Convolution, Loss, Pooling};
@@ -29,20 +30,8 @@ pub(super) struct ConvLayer {
     pub bias: Option<Range<usize>>,
 }
 
-/// A batch norm layer.
-#[derive(Clone, Debug)]
-pub(super) struct NormLayer {
-    pub label: String,
-    /// Its channels among those of all such layers.
-    pub channels: Range<usize>,
-    /// Values in one channel of one sample.
-    pub plane: usize,
-    pub epsilon: f32,
-    pub momentum: f32,
-    /// Where its weight, bias, running mean and running variance start.
-    pub tensors: [usize; 4],
-    pub uses_batch: bool,
-}
+/// The most buffers that one call has.
+pub(super) const OPERANDS: usize = 5;
 
 /// A kernel call. The comments name its buffers.
 #[derive(Clone, Debug)]
@@ -81,12 +70,12 @@ pub(super) enum Kernel {
     PoolBackward(Pooling),
     /// Input, moments.
     Moments,
-    /// Input, output.
-    Normalise(Range<usize>, Activation),
-    /// Input, output gradient, sums.
-    NormSums(Range<usize>),
-    /// Input, gradient.
-    NormBackward(Range<usize>),
+    /// For the batch norm layer with this number: input, choices, plane, output.
+    Normalise(usize),
+    /// Input, choices, plane, output gradient, sums.
+    NormSums(usize),
+    /// Input, choices, pooled gradient, gradient.
+    NormBackward(usize),
 }
 
 /// What happens once all shards have finished a stage. `Buffer` is a number, and then a place.
@@ -102,7 +91,7 @@ pub(super) enum Barrier<Buffer> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Stage<Buffer = Place> {
-    pub calls: Vec<(Kernel, [Buffer; 3])>,
+    pub calls: Vec<(Kernel, [Buffer; OPERANDS])>,
     pub barrier: Barrier<Buffer>,
 }
 

@@ -4,7 +4,8 @@
 //! own gradients, and the parts are added in order, so no bit depends on the number of threads.
 
 use super::arena::Place;
-use super::program::{Barrier, Mode, NormLayer, Program, Stage};
+use super::norm::Shards;
+use super::program::{Barrier, Mode, Program, Stage};
 use super::shard::{Feed, Shard};
 use crate::buffer::{Aligned, with_scratch, zeros};
 use crate::{Engine, Error, Result};
@@ -60,25 +61,15 @@ pub(crate) struct Runner {
 }
 
 impl Program {
-    /// Each batch norm channel as its running statistics make it.
-    fn load_channels(&self, weights: &[f32], channels: &mut [Channel]) {
-        for norm in self.norms.iter().filter(|norm| !norm.uses_batch) {
-            for (index, channel) in channels[norm.channels.clone()].iter_mut().enumerate() {
-                let [weight, bias, mean, variance] =
-                    norm.tensors.map(|start| weights[start + index]);
-                *channel = Channel::new(mean, variance, norm.epsilon, weight, bias);
-            }
-        }
-    }
-
-    fn new_channels(&self) -> Vec<Channel> {
-        vec![Channel::default(); self.norms.last().map_or(0, |norm| norm.channels.end)]
-    }
-
-    pub(crate) fn inference_channels(&self, weights: &[f32]) -> Vec<Channel> {
-        let mut channels = self.new_channels();
-        self.load_channels(weights, &mut channels);
+    /// Every batch norm channel, as its running statistics make it.
+    pub(crate) fn channels(&self, weights: &[f32]) -> Vec<Channel> {
+        let mut channels = vec![Channel::default(); self.channel_count()];
+        self.norms.iter().for_each(|norm| norm.use_running_statistics(weights, &mut channels));
         channels
+    }
+
+    fn channel_count(&self) -> usize {
+        self.norms.last().map_or(0, |norm| norm.channels.end)
     }
 
     /// Runs an inference program on any number of samples.
@@ -128,7 +119,12 @@ impl Runner {
         let local_len =
             program.sizes.local.saturating_mul(engine.threads().min(gradients.parts.len()));
         let (local, parts) = (Aligned::zeros(local_len)?, parts.collect::<Result<_>>()?);
-        Ok(Self { local, parts, channels: program.new_channels(), program })
+        Ok(Self {
+            local,
+            parts,
+            channels: vec![Channel::default(); program.channel_count()],
+            program,
+        })
     }
 
     /// Runs the stages before the caller's first turn, and returns the mean loss if there is one.
@@ -147,7 +143,9 @@ impl Runner {
                 norm.label
             )));
         }
-        self.program.load_channels(weights, &mut self.channels);
+        for norm in self.program.norms.iter().filter(|norm| !norm.uses_batch) {
+            norm.use_running_statistics(weights, &mut self.channels);
+        }
         self.parts.iter_mut().for_each(|part| part.loss = 0.0);
         self.run(0, engine, weights, feed, gradients)?;
         Ok(self.parts.iter().map(|part| part.loss).sum::<f64>() / feed.len as f64)
@@ -180,34 +178,16 @@ impl Runner {
         for index in first..self.program.stages.len() {
             self.run_stage(index, engine, weights, feed, gradients)?;
             let Self { program, parts, channels, .. } = self;
-            let shards = |norm: &NormLayer, place, channel| {
-                shard_pairs(program, parts, feed.len, norm.plane, place, channel)
-            };
+            let shards = |place| kept_by_shards(program, parts, feed.len, place);
             match &program.stages[index].barrier {
                 Barrier::Statistics(norm, moments) => {
-                    let norm = &program.norms[*norm];
-                    for (index, channel) in channels[norm.channels.clone()].iter_mut().enumerate() {
-                        let [weight, bias, ..] = norm.tensors.map(|start| weights[start + index]);
-                        *channel = Channel::from_moments(
-                            shards(norm, moments, index),
-                            norm.epsilon,
-                            weight,
-                            bias,
-                        );
-                    }
+                    program.norms[*norm].use_batch_statistics(shards(moments), weights, channels)
                 }
-                Barrier::NormGradients(norm, sums) => {
-                    let norm = &program.norms[*norm];
-                    for (index, channel) in channels[norm.channels.clone()].iter_mut().enumerate() {
-                        for (start, gradient) in norm
-                            .tensors
-                            .iter()
-                            .zip(channel.add_gradient_sums(shards(norm, sums, index)))
-                        {
-                            gradients.parts[0][start + index] = gradient;
-                        }
-                    }
-                }
+                Barrier::NormGradients(norm, sums) => program.norms[*norm].add_gradient_sums(
+                    shards(sums),
+                    channels,
+                    &mut gradients.parts[0],
+                ),
                 Barrier::Return => break,
             }
         }
@@ -270,32 +250,22 @@ impl Runner {
     }
 
     /// Moves the running statistics towards those of the last batch, which had `len` samples.
-    pub fn update_statistics(&self, weights: &mut [f32], len: usize) {
+    pub fn update_statistics(&mut self, weights: &mut [f32], len: usize) {
         for norm in self.program.norms.iter().filter(|norm| norm.uses_batch) {
-            let count = (len * norm.plane) as f64;
-            for (index, channel) in self.channels[norm.channels.clone()].iter().enumerate() {
-                let unbiased = (f64::from(channel.variance) * count / (count - 1.0)) as f32;
-                for (start, value) in norm.tensors[2..].iter().zip([channel.mean, unbiased]) {
-                    weights[start + index] += norm.momentum * (value - weights[start + index]);
-                }
-            }
+            norm.update_running_statistics(len, &mut self.channels, weights);
         }
     }
 }
 
-/// For each shard of a batch in order, how many values it has in a channel, and the pair of sums
-/// that it kept for that channel.
-fn shard_pairs<'a>(
+/// What each shard of a batch of `len` samples keeps at a place.
+fn kept_by_shards<'a>(
     program: &Program,
     parts: &'a [Part],
     len: usize,
-    plane: usize,
-    place: &Place,
-    channel: usize,
-) -> impl Iterator<Item = (usize, [f32; 2])> + use<'a> {
-    let (lanes, kept_len, at) =
-        (program.shard_size(), program.sizes.kept, place.range.start + 2 * channel);
+    place: &'a Place,
+) -> impl Shards<'a> + use<'a> {
+    let (lanes, kept_len) = (program.shard_size(), program.sizes.kept);
     let arenas = parts.iter().flat_map(move |part| part.kept.chunks_exact(kept_len));
     let live = (0..len).step_by(lanes).map(move |start| lanes.min(len - start));
-    live.zip(arenas).map(move |(live, kept)| (live * plane, [kept[at], kept[at + 1]]))
+    live.zip(arenas.map(|kept| &kept[place.range.clone()]))
 }

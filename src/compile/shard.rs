@@ -3,7 +3,7 @@
 use super::arena::{self, Place};
 use super::augment::{Augmentation, derive};
 use super::batch::{Batch, Store, Targets};
-use super::program::{Kernel, Program};
+use super::program::{Kernel, OPERANDS, Program};
 use crate::Result;
 use crate::data::Scaling;
 use convlane_kernels::layers::norm::{self, Channel};
@@ -63,7 +63,7 @@ pub(super) struct Shard<'a> {
 impl Shard<'_> {
     pub fn run(
         &mut self,
-        calls: &[(Kernel, [Place; 3])],
+        calls: &[(Kernel, [Place; OPERANDS])],
         local: &mut [f32],
         kept: &mut [f32],
     ) -> Result<()> {
@@ -72,10 +72,11 @@ impl Shard<'_> {
             .try_for_each(|(kernel, places)| self.call(kernel, arena::borrow(places, local, kept)))
     }
 
-    fn call(&mut self, kernel: &Kernel, [a, b, c]: [&mut [f32]; 3]) -> Result<()> {
+    fn call(&mut self, kernel: &Kernel, [a, b, c, d, e]: [&mut [f32]; OPERANDS]) -> Result<()> {
         let (backend, live) = (self.program.backend, self.positions.len());
         let weights = |range: &Range<usize>| &self.weights[range.clone()];
-        let channels = |range: &Range<usize>| &self.channels[range.clone()];
+        let norm =
+            |index: &usize| self.program.norms[*index].on_shard(backend, self.channels, live);
         match kernel {
             Kernel::Input => self.input(a, b)?,
             Kernel::Output => {
@@ -133,15 +134,9 @@ impl Shard<'_> {
             Kernel::Pool(plan) => plan.forward(a, b, c)?,
             Kernel::PoolBackward(plan) => plan.backward(a, b, c)?,
             Kernel::Moments => norm::moments(backend, a, live, b.as_chunks_mut().0)?,
-            Kernel::Normalise(range, activation) => {
-                norm::normalise(backend, channels(range), *activation, a, b)?
-            }
-            Kernel::NormSums(range) => {
-                norm::gradient_sums(backend, channels(range), a, b, live, c.as_chunks_mut().0)?
-            }
-            Kernel::NormBackward(range) => {
-                norm::input_gradient(backend, channels(range), a, live, b)?
-            }
+            Kernel::Normalise(index) => norm(index).forward(a, b, c, d)?,
+            Kernel::NormSums(index) => norm(index).sums(a, b, c, d, e.as_chunks_mut().0)?,
+            Kernel::NormBackward(index) => norm(index).backward(a, b, c, d)?,
         }
         Ok(())
     }

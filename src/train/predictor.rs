@@ -35,7 +35,7 @@ impl<'a> Predictor<'a> {
         Ok(Self {
             engine: engine.clone(),
             network,
-            channels: program.inference_channels(network.values()),
+            channels: program.channels(network.values()),
             program,
         })
     }

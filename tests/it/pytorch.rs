@@ -123,3 +123,14 @@ fn regression_through_a_softmax() {
     let network = hidden.layer(Layer::Dense { outputs: 2, bias: false });
     agrees("regression", network, Loss::SquaredError, Optimizer::sgd(0.5, 0.0));
 }
+
+#[test]
+fn batch_norm_that_shares_its_pass_with_pooling() {
+    let block = Network::builder(&[1, 9, 8]).layer(unbiased(3, Window::new(3))).batch_norm().relu();
+    agrees(
+        "vgg",
+        block.max_pool(2).flatten().dense(4),
+        Loss::CrossEntropy,
+        Optimizer::sgd(0.1, 0.9),
+    );
+}

@@ -205,14 +205,24 @@ impl Family for RandomNetwork {
 
     fn draw(draw: &mut Draw<'_>) -> Self {
         let input = (0..draw.pick(&[3, 2, 1, 3]))
-            .map(|axis| draw.int(1..=if axis == 0 { 3 } else { 7 }))
+            .map(|axis| draw.int(1..=if axis == 0 { 3 } else { 9 }))
             .collect();
         let mut case =
             Self { input, layers: vec![(Dropout(0.0), vec![0], false)], samples: draw.int(2..=20) };
-        for _ in 0..draw.int(1..=14) {
+        // These share one pass where the planes are large.
+        let pool = Window { padding: Explicit([[0, 1]; 2]), ..Window::new(2).stride(2) };
+        let fused = [
+            BatchNorm { epsilon: 0.1, momentum: 0.1 },
+            Layer::Activation(Activation::Relu),
+            draw.pick(&[MaxPool(pool), AvgPool(pool)]),
+        ];
+        let fused_at = draw.pick(&[14, 0, 1, 2]);
+        for index in 0..draw.int(1..=14) {
             let (last, channels) =
                 (case.layers.len(), case.architecture().unwrap().output_shape()[0]);
-            let (layer, mut inputs) = (draw_layer(draw, channels), vec![last]);
+            let layer = fused.get(index.wrapping_sub(fused_at)).copied();
+            let (layer, mut inputs) =
+                (layer.unwrap_or_else(|| draw_layer(draw, channels)), vec![last]);
             if matches!(layer, Add | Concat) {
                 inputs.extend((0..draw.rarely(1..=2)).map(|_| last - draw.int(0..=last.min(3))));
                 inputs.rotate_left(draw.int(0..=1));

@@ -33,7 +33,8 @@ impl Loss {
         let len = plane_len(backend, 1, outputs.len())?;
         size::same("the targets' length", len, targets.len())?;
         size::same("the gradient's length", len, gradient.len())?;
-        dispatch!(backend, simd => self.evaluate_with(simd, [outputs, targets], live, weight, gradient))
+        let operands = [outputs, targets];
+        dispatch!(backend, simd => self.evaluate_with(simd, operands, live, weight, gradient))
     }
 
     #[inline(always)]

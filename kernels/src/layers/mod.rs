@@ -36,28 +36,49 @@ fn live_lanes<S: Simd>(simd: S, live: usize) -> <S::Vector as Vector>::Mask {
     simd.lane_numbers().lt(simd.splat(live as f32))
 }
 
-/// Adds up `term` of each vector of equally long sources, lane by lane, in four running sums.
+/// Adds up `terms` of each vector of equally long sources, lane by lane, in four running sums each.
 #[inline(always)]
-fn sum_vectors<S: Simd, const N: usize>(
+fn sum_each<S: Simd, const SOURCES: usize, const SUMS: usize>(
     simd: S,
-    sources: [&[f32]; N],
-    term: impl Fn([S::Vector; N]) -> S::Vector,
-) -> S::Vector {
+    sources: [&[f32]; SOURCES],
+    terms: impl Fn([S::Vector; SOURCES]) -> [S::Vector; SUMS],
+) -> [S::Vector; SUMS] {
     let count = sources[0].len() / S::LANES;
     assert!(sources.iter().all(|source| source.len() >= count * S::LANES));
-    let mut sums = [simd.zero(); 4];
-    let mut operands = [simd.zero(); N];
+    let mut sums = [[simd.zero(); SUMS]; 4];
+    let mut operands = [simd.zero(); SOURCES];
     for first in (0..count).step_by(4) {
         for i in 0..4 {
             if first + i < count {
-                for n in 0..N {
+                for n in 0..SOURCES {
                     // SAFETY: each source holds `count` vectors.
                     operands[n] =
                         unsafe { simd.load(sources[n].as_ptr().add((first + i) * S::LANES)) };
                 }
-                sums[i] = sums[i] + term(operands);
+                let terms = terms(operands);
+                for n in 0..SUMS {
+                    sums[i][n] = sums[i][n] + terms[n];
+                }
             }
         }
     }
-    (sums[0] + sums[1]) + (sums[2] + sums[3])
+    for n in 0..SUMS {
+        sums[0][n] = (sums[0][n] + sums[1][n]) + (sums[2][n] + sums[3][n]);
+    }
+    sums[0]
+}
+
+/// [`sum_each`] with one term.
+#[inline(always)]
+fn sum_vectors<S: Simd, const SOURCES: usize>(
+    simd: S,
+    sources: [&[f32]; SOURCES],
+    term: impl Fn([S::Vector; SOURCES]) -> S::Vector,
+) -> S::Vector {
+    sum_each(
+        simd,
+        sources,
+        #[inline(always)]
+        |operands| [term(operands)],
+    )[0]
 }

@@ -1,4 +1,4 @@
-//! Batch normalisation: `y = (x - mean) / sqrt(variance + epsilon) * weight + bias` for each channel.
+//! Batch normalisation of each channel: `y = (x - mean) / sqrt(variance + epsilon) * weight + bias`.
 //!
 //! Training needs sums over the whole batch, so each direction has three steps:
 //!
@@ -6,8 +6,12 @@
 //! |---|---|---|---|
 //! | forward | [`moments`] | [`Channel::from_moments`] | [`normalise`] |
 //! | backward | [`gradient_sums`] | [`Channel::add_gradient_sums`] | [`input_gradient`] |
+//!
+//! A ReLU or ReLU6 may follow. The backward steps work out again where it cut, which is cheaper
+//! than reading its output from memory.
 
-use super::{live_lanes, sum_vectors};
+use super::{live_lanes, sum_each, sum_vectors};
+use crate::activation::Clamp;
 use crate::simd::{Simd, Vector};
 use crate::{Activation, Backend, Error, Result, size};
 
@@ -85,6 +89,53 @@ fn sum_live<S: Simd>(simd: S, lanes: S::Vector, live: usize) -> f32 {
     Vector::select(live_lanes(simd, live), lanes, simd.zero()).sum()
 }
 
+/// A channel and its activation, in every lane.
+#[derive(Clone, Copy)]
+struct Lanes<V> {
+    mean: V,
+    scale: V,
+    bias: V,
+    zero: V,
+    clamp: Clamp<V>,
+}
+
+impl<V: Vector> Lanes<V> {
+    #[inline(always)]
+    fn new<S: Simd<Vector = V>>(simd: S, channel: &Channel, activation: Activation) -> Self {
+        let (mean, scale, bias) =
+            (simd.splat(channel.mean), simd.splat(channel.scale), simd.splat(channel.bias));
+        Self { mean, scale, bias, zero: simd.zero(), clamp: activation.clamp(simd) }
+    }
+
+    #[inline(always)]
+    fn before_activation(self, x: V) -> V {
+        (x - self.mean).mul_add(self.scale, self.bias)
+    }
+
+    /// The gradient before the activation.
+    #[inline(always)]
+    fn gate(self, x: V, dy: V) -> V {
+        self.clamp.gate(self.before_activation(x), dy, self.zero)
+    }
+}
+
+/// Checks two shards of one shape, and gives the values in one channel.
+fn check(
+    backend: Backend,
+    channels: &[Channel],
+    activation: Activation,
+    lens: [usize; 2],
+) -> Result<usize> {
+    if activation.after_clamp() != Activation::Identity {
+        return Err(Error::NotApplicable {
+            what: "the activation",
+            reason: "batch norm fuses only ReLU and ReLU6",
+        });
+    }
+    size::same("the second shard's length", lens[0], lens[1])?;
+    plane_len(backend, channels.len(), lens[0])
+}
+
 /// Finds each channel's mean and sum of squared deviations, over the live lanes of a shard.
 pub fn moments(
     backend: Backend,
@@ -93,23 +144,35 @@ pub fn moments(
     moments: &mut [[f32; 2]],
 ) -> Result<()> {
     size::positive("the number of live lanes", live)?;
-    let plane = plane_len(backend, moments.len(), input.len())?;
-    let lanes = backend.target().lanes;
-    let count = (plane / lanes * live.min(lanes)) as f32;
-    dispatch!(backend, simd => {
-        for (values, moments) in input.chunks_exact(plane).zip(moments) {
-            // Summing distances from the first value keeps a large mean from swamping the spread.
-            let origin = simd.splat(values[0]);
-            let distances = sum_vectors(simd, [values], #[inline(always)] |[x]| x - origin);
-            let mean = values[0] + sum_live(simd, distances, live) / count;
-            let centre = simd.splat(mean);
-            let squares = sum_vectors(simd, [values], #[inline(always)] |[x]| (x - centre) * (x - centre));
-            *moments = [mean, sum_live(simd, squares, live)];
-        }
+    let planes = input.chunks_exact(plane_len(backend, moments.len(), input.len())?);
+    dispatch!(backend, simd => for (values, moments) in planes.zip(moments) {
+        *moments = plane_moments(simd, values, live);
     })
 }
 
-/// Normalises a shard and applies an activation.
+#[inline(always)]
+fn plane_moments<S: Simd>(simd: S, values: &[f32], live: usize) -> [f32; 2] {
+    let count = (values.len() / S::LANES * live.min(S::LANES)) as f32;
+    // Summing distances from the first value keeps a large mean from swamping the spread.
+    let origin = simd.splat(values[0]);
+    let distances = sum_vectors(
+        simd,
+        [values],
+        #[inline(always)]
+        |[x]| x - origin,
+    );
+    let mean = values[0] + sum_live(simd, distances, live) / count;
+    let centre = simd.splat(mean);
+    let squares = sum_vectors(
+        simd,
+        [values],
+        #[inline(always)]
+        |[x]| (x - centre) * (x - centre),
+    );
+    [mean, sum_live(simd, squares, live)]
+}
+
+/// Normalises a shard and applies the activation.
 pub fn normalise(
     backend: Backend,
     channels: &[Channel],
@@ -117,37 +180,37 @@ pub fn normalise(
     input: &[f32],
     output: &mut [f32],
 ) -> Result<()> {
-    size::same("the output's length", input.len(), output.len())?;
-    let plane = plane_len(backend, channels.len(), input.len())?;
-    dispatch!(backend, simd => {
-        let clamp = activation.clamp(simd);
-        for ((x, y), channel) in input.chunks_exact(plane).zip(output.chunks_exact_mut(plane)).zip(channels) {
-            let (mean, scale, bias) = (simd.splat(channel.mean), simd.splat(channel.scale), simd.splat(channel.bias));
-            simd.update(y, [x], #[inline(always)] |_, [x]| clamp.apply((x - mean).mul_add(scale, bias)));
-            activation.after_clamp().apply_with(simd, y);
-        }
+    let plane = check(backend, channels, activation, [input.len(), output.len()])?;
+    let planes = input.chunks_exact(plane).zip(output.chunks_exact_mut(plane));
+    dispatch!(backend, simd => for ((x, y), channel) in planes.zip(channels) {
+        let lanes = Lanes::new(simd, channel, activation);
+        simd.update(y, [x], #[inline(always)] |_, [x]| {
+            lanes.clamp.apply(lanes.before_activation(x))
+        });
     })
 }
 
-/// Finds each channel's sums of `dy` and of `dy * (x - mean)`, over the live lanes of a shard.
+/// Finds each channel's sums of `dy` and of `dy * (x - mean)` over the live lanes of a shard, where
+/// `dy` is the gradient before the activation.
 pub fn gradient_sums(
     backend: Backend,
     channels: &[Channel],
+    activation: Activation,
     input: &[f32],
     output_gradient: &[f32],
     live: usize,
     sums: &mut [[f32; 2]],
 ) -> Result<()> {
-    size::same("the gradient's length", input.len(), output_gradient.len())?;
     size::same("the number of sums", channels.len(), sums.len())?;
-    let plane = plane_len(backend, channels.len(), input.len())?;
-    dispatch!(backend, simd => {
-        for (index, (x, dy)) in input.chunks_exact(plane).zip(output_gradient.chunks_exact(plane)).enumerate() {
-            let mean = simd.splat(channels[index].mean);
-            let weighted = sum_vectors(simd, [x, dy], #[inline(always)] |[x, dy]| dy * (x - mean));
-            let plain = sum_vectors(simd, [dy], #[inline(always)] |[dy]| dy);
-            sums[index] = [sum_live(simd, plain, live), sum_live(simd, weighted, live)];
-        }
+    let plane = check(backend, channels, activation, [input.len(), output_gradient.len()])?;
+    let planes = input.chunks_exact(plane).zip(output_gradient.chunks_exact(plane));
+    dispatch!(backend, simd => for (((x, dy), channel), sums) in planes.zip(channels).zip(sums) {
+        let lanes = Lanes::new(simd, channel, activation);
+        let [plain, weighted] = sum_each(simd, [x, dy], #[inline(always)] |[x, dy]| {
+            let dy = lanes.gate(x, dy);
+            [dy, dy * (x - lanes.mean)]
+        });
+        *sums = [sum_live(simd, plain, live), sum_live(simd, weighted, live)];
     })
 }
 
@@ -155,21 +218,21 @@ pub fn gradient_sums(
 pub fn input_gradient(
     backend: Backend,
     channels: &[Channel],
+    activation: Activation,
     input: &[f32],
     live: usize,
     gradient: &mut [f32],
 ) -> Result<()> {
-    size::same("the gradient's length", input.len(), gradient.len())?;
-    let plane = plane_len(backend, channels.len(), input.len())?;
-    dispatch!(backend, simd => {
-        let live = live_lanes(simd, live);
-        for ((x, dy), channel) in input.chunks_exact(plane).zip(gradient.chunks_exact_mut(plane)).zip(channels) {
-            let (mean, scale) = (simd.splat(channel.mean), simd.splat(channel.scale));
-            let (through_mean, through_variance) = (simd.splat(channel.through_mean), simd.splat(channel.through_variance));
-            simd.update(dy, [x], #[inline(always)] |dy, [x]| {
-                let dx = (x - mean).neg_mul_add(through_variance, dy - through_mean) * scale;
-                Vector::select(live, dx, simd.zero())
-            });
-        }
+    let plane = check(backend, channels, activation, [input.len(), gradient.len()])?;
+    let planes = input.chunks_exact(plane).zip(gradient.chunks_exact_mut(plane));
+    dispatch!(backend, simd => for ((x, dy), channel) in planes.zip(channels) {
+        let (lanes, live) = (Lanes::new(simd, channel, activation), live_lanes(simd, live));
+        let through_mean = simd.splat(channel.through_mean);
+        let through_variance = simd.splat(channel.through_variance);
+        simd.update(dy, [x], #[inline(always)] |dy, [x]| {
+            let dy = lanes.gate(x, dy) - through_mean;
+            let dx = (x - lanes.mean).neg_mul_add(through_variance, dy) * lanes.scale;
+            Vector::select(live, dx, lanes.zero)
+        });
     })
 }

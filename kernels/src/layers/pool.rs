@@ -47,6 +47,63 @@ impl Window {
             }
         }
     }
+
+    /// The largest value, and the number of its tap.
+    #[inline(always)]
+    unsafe fn largest<S: Simd>(self, simd: S, input: *const f32) -> (S::Vector, S::Vector) {
+        let (mut best, mut choice) = (simd.splat(f32::NEG_INFINITY), simd.zero());
+        self.for_each_tap(
+            simd,
+            #[inline(always)]
+            |number, at| {
+                // SAFETY: the caller vouches for the window.
+                let x = unsafe { simd.load(input.add(at)) };
+                let wins = S::Vector::either(best.lt(x), x.is_nan());
+                (best, choice) =
+                    (Vector::select(wins, x, best), Vector::select(wins, number, choice));
+            },
+        );
+        (best, choice)
+    }
+
+    #[inline(always)]
+    unsafe fn sum<S: Simd>(self, simd: S, input: *const f32) -> S::Vector {
+        let mut sum = simd.zero();
+        // SAFETY: the caller vouches for the window.
+        self.for_each_tap(
+            simd,
+            #[inline(always)]
+            |_, at| sum = sum + unsafe { simd.load(input.add(at)) },
+        );
+        sum
+    }
+
+    /// Gives `dy` to the chosen tap and 0 to the others, or with no choice to every tap.
+    #[inline(always)]
+    unsafe fn spread<S: Simd>(
+        self,
+        simd: S,
+        dy: S::Vector,
+        choice: Option<S::Vector>,
+        accumulate: bool,
+        gradient: *mut f32,
+    ) {
+        self.for_each_tap(
+            simd,
+            #[inline(always)]
+            |number, at| {
+                let dx = match choice {
+                    Some(choice) => Vector::select(choice.eq(number), dy, simd.zero()),
+                    None => dy,
+                };
+                // SAFETY: the caller vouches for the window.
+                unsafe {
+                    let at = gradient.add(at);
+                    if accumulate { dx + simd.load(at) } else { dx }.store(at);
+                }
+            },
+        );
+    }
 }
 
 impl Pooling {
@@ -103,19 +160,13 @@ impl Pooling {
         dispatch!(self.backend, simd => unsafe {
             match self.kind {
                 PoolKind::Max => self.for_each_window(#[inline(always)] |window| {
-                    let (mut best, mut choice) = (simd.splat(f32::NEG_INFINITY), simd.zero());
-                    window.for_each_tap(simd, #[inline(always)] |number, at| {
-                        let x = simd.load(input.add(at));
-                        let wins = beats(x, best);
-                        (best, choice) = (Vector::select(wins, x, best), Vector::select(wins, number, choice));
-                    });
+                    let (best, choice) = window.largest(simd, input);
                     best.store(output.add(window.target));
                     choice.store(choices.add(window.target));
                 }),
                 PoolKind::Average => self.for_each_window(#[inline(always)] |window| {
-                    let mut sum = simd.zero();
-                    window.for_each_tap(simd, #[inline(always)] |_, at| sum = sum + simd.load(input.add(at)));
-                    (sum * simd.splat(self.share())).store(output.add(window.target));
+                    let mean = window.sum(simd, input) * simd.splat(self.share());
+                    mean.store(output.add(window.target));
                 }),
             }
         })
@@ -140,25 +191,18 @@ impl Pooling {
         };
         // Windows that tile the input write each position once, and need no cleared sums.
         let accumulate = !(tiles(self.shape.rows) && tiles(self.shape.cols));
+        if accumulate {
+            self.backend.require()?;
+            gradient.fill(0.0);
+        }
+        let (gradient, is_max) = (gradient.as_mut_ptr(), self.kind == PoolKind::Max);
+        let share = if is_max { 1.0 } else { self.share() };
         // SAFETY: windows lie inside the shards, whose sizes were just checked.
-        dispatch!(self.backend, simd => unsafe {
-            if accumulate {
-                gradient.fill(0.0);
-            }
-            let (gradient, share, kind) = (gradient.as_mut_ptr(), simd.splat(self.share()), self.kind);
-            self.for_each_window(#[inline(always)] |window| {
-                let dy = simd.load(upstream.add(window.target));
-                let choice = (kind == PoolKind::Max).then(#[inline(always)] || simd.load(choices.add(window.target)));
-                window.for_each_tap(simd, #[inline(always)] |number, at| {
-                    let dx = match choice {
-                        Some(choice) => Vector::select(choice.eq(number), dy, simd.zero()),
-                        None => dy * share,
-                    };
-                    let at = gradient.add(at);
-                    if accumulate { dx + simd.load(at) } else { dx }.store(at);
-                });
-            });
-        })
+        dispatch!(self.backend, simd => self.for_each_window(#[inline(always)] |window| unsafe {
+            let dy = simd.load(upstream.add(window.target)) * simd.splat(share);
+            let choice = if is_max { Some(simd.load(choices.add(window.target))) } else { None };
+            window.spread(simd, dy, choice, accumulate, gradient);
+        }))
     }
 
     #[inline(always)]
@@ -203,9 +247,4 @@ impl Pooling {
             }
         }
     }
-}
-
-#[inline(always)]
-fn beats<V: Vector>(x: V, best: V) -> V::Mask {
-    V::either(best.lt(x), x.is_nan())
 }

@@ -42,11 +42,15 @@ pub fn gather(backend: Backend, samples: Samples<'_>, len: usize, shard: &mut [f
     match samples {
         Samples::Floats(samples) => {
             let shard = size::take_mut("the shard", shard, check(backend, samples, len)?)?;
-            dispatch!(backend, simd => gather_with(simd, samples, shard, #[inline(always)] |values| simd.read(values)))
+            dispatch!(backend, simd => {
+                gather_with(simd, samples, shard, #[inline(always)] |values| simd.read(values))
+            })
         }
         Samples::Bytes(samples) => {
             let shard = size::take_mut("the shard", shard, check(backend, samples, len)?)?;
-            dispatch!(backend, simd => gather_with(simd, samples, shard, #[inline(always)] |bytes| read_bytes(simd, bytes)))
+            dispatch!(backend, simd => {
+                gather_with(simd, samples, shard, #[inline(always)] |bytes| read_bytes(simd, bytes))
+            })
         }
     }
 }
@@ -147,7 +151,8 @@ impl Scaling<'_> {
         let plane = super::norm::plane_len(backend, self.scale.len(), shard.len())?;
         dispatch!(backend, simd => {
             for (channel, values) in shard.chunks_exact_mut(plane).enumerate() {
-                let (scale, offset) = (simd.splat(self.scale[channel]), simd.splat(self.offset[channel]));
+                let scale = simd.splat(self.scale[channel]);
+                let offset = simd.splat(self.offset[channel]);
                 simd.update(values, [], #[inline(always)] |x, []| x.mul_add(scale, offset));
             }
         })

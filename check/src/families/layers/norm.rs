@@ -29,7 +29,7 @@ impl Family for NormLayer {
             channels: draw.int(1..=4),
             plane: draw.size(1..=30),
             live: draw.int(1..=16),
-            activation: draw.activation(),
+            activation: draw.pick(&[Activation::Identity, Activation::Relu, Activation::Relu6]),
         }
     }
 
@@ -59,12 +59,27 @@ impl Family for NormLayer {
             );
             for (shard, sums) in sums.chunks_mut(channels).enumerate() {
                 norm::normalise(backend, &state, activation, &x[shard], &mut y[shard])?;
-                norm::gradient_sums(backend, &state, &x[shard], &dy[shard], lives[shard], sums)?;
+                norm::gradient_sums(
+                    backend,
+                    &state,
+                    activation,
+                    &x[shard],
+                    &dy[shard],
+                    lives[shard],
+                    sums,
+                )?;
             }
             let learnt: Vec<_> =
                 (0..channels).map(|c| state[c].add_gradient_sums(by_shard(&sums, c))).collect();
             for shard in 0..2 {
-                norm::input_gradient(backend, &state, &x[shard], lives[shard], &mut dx[shard])?;
+                norm::input_gradient(
+                    backend,
+                    &state,
+                    activation,
+                    &x[shard],
+                    lives[shard],
+                    &mut dx[shard],
+                )?;
             }
 
             (0..channels).try_for_each(|c| {
@@ -81,8 +96,15 @@ impl Family for NormLayer {
                     &pick(&dx, &idle),
                     &vec![Expected::exactly(0.0); idle.len()],
                 )?;
+                // The checked outputs say where the activation cut the gradient.
+                let cuts = |y: f32| {
+                    activation != Activation::Identity
+                        && (y == 0.0 || y == 6.0 && activation == Activation::Relu6)
+                };
+                let gated = pick(&y, &used).into_iter().zip(pick(&dy, &used));
+                let gated: Vec<_> = gated.map(|(y, dy)| if cuts(y) { 0.0 } else { dy }).collect();
                 let [outputs, gradients, parameters] =
-                    expected(&pick(&x, &used), &pick(&dy, &used), [weights[c], biases[c]], plane);
+                    expected(&pick(&x, &used), &gated, [weights[c], biases[c]], plane);
                 let outputs: Vec<_> = outputs.into_iter().map(|y| y.activate(activation)).collect();
                 run.compare("y", &pick(&y, &used), &outputs)?;
                 run.compare("dx", &pick(&dx, &used), &gradients)?;

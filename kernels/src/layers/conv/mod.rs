@@ -18,6 +18,7 @@ macro_rules! with_best_tile {
 mod direct;
 mod dots;
 mod product;
+mod tiles;
 mod winograd;
 
 use super::sum_vectors;
@@ -158,7 +159,9 @@ impl Convolution {
             // SAFETY: every slice has the length that the shape or the tiling states.
             unsafe {
                 let done = match tiling {
-                    Some((tiling, scratch)) => tiling.forward(simd, input, weights, bias, activation, output, scratch),
+                    Some((tiling, scratch)) => {
+                        tiling.forward(simd, input, weights, bias, activation, output, scratch)
+                    }
                     None => false,
                 };
                 if !done {
@@ -188,7 +191,9 @@ impl Convolution {
         // SAFETY: every slice has the length that the shape or the tiling states.
         dispatch!(self.backend, simd => unsafe {
             let done = match tiling {
-                Some((tiling, scratch)) => tiling.input_gradient(simd, upstream, weights, gradient, scratch),
+                Some((tiling, scratch)) => {
+                    tiling.input_gradient(simd, upstream, weights, gradient, scratch)
+                }
                 None => false,
             };
             if !done {
@@ -225,7 +230,9 @@ impl Convolution {
             };
             match sums {
                 Some(sums) => store.put_all(gradient, sums),
-                None => dots::weight_gradient(simd, shape, input, upstream, gradient, store, scratch),
+                None => {
+                    dots::weight_gradient(simd, shape, input, upstream, gradient, store, scratch);
+                }
             }
             Ok(())
         }, loops => {

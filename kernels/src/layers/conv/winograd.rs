@@ -12,6 +12,7 @@
 //! Each pass reports whether all its results were finite.
 
 use super::product::{Index, Product};
+use super::tiles::{BLOCK, Image, POSITIONS, SIDE, Spectra, TILE, both_axes};
 use super::{Store, sum_outer_products};
 use crate::gemm::{Gemm, Matrix};
 use crate::geometry::{Axis, ConvShape};
@@ -21,11 +22,6 @@ use crate::workers::LINE;
 use crate::{Activation, Backend, Result, size};
 use core::ops::Range;
 
-const TILE: usize = 4;
-const SIDE: usize = 6;
-const POSITIONS: usize = SIDE * SIDE;
-/// Tiles in a block: one register tile of pixels, which keeps `V` and `M` in the level 2 cache.
-const BLOCK: usize = 3;
 /// The cost of transforming one channel of one tile, in multiply-adds.
 const TRANSFORM_COST: u64 = 320;
 
@@ -37,202 +33,6 @@ pub(super) struct Tiling {
     /// The distance between positions in `U`, `V` and `M`.
     strides: [usize; 3],
     spare_len: usize,
-}
-
-/// A shard, as tiles of `N` by `N` pixels that start every four.
-#[derive(Clone, Copy)]
-struct Image<const N: usize> {
-    start: *mut f32,
-    channels: usize,
-    size: [usize; 2],
-    padding: [usize; 2],
-    tiles_across: usize,
-}
-
-/// Transformed tiles, `[position][channel][tile][lane]`.
-#[derive(Clone, Copy)]
-struct Spectra {
-    start: *mut f32,
-    stride: usize,
-}
-
-/// Applies a 1-D transform along both axes.
-#[inline(always)]
-fn both_axes<V: Vector, const FROM: usize, const TO: usize>(
-    tile: [[V; FROM]; FROM],
-    transform: impl Fn([V; FROM]) -> [V; TO],
-) -> [[V; TO]; TO] {
-    let mut columns = [[tile[0][0]; FROM]; TO];
-    for y in 0..FROM {
-        let row = transform(tile[y]);
-        for x in 0..TO {
-            columns[x][y] = row[x];
-        }
-    }
-    let mut result = [[tile[0][0]; TO]; TO];
-    for x in 0..TO {
-        let column = transform(columns[x]);
-        for y in 0..TO {
-            result[y][x] = column[y];
-        }
-    }
-    result
-}
-
-/// Where a tile lies in the first channel, and a bit for each of its pixels that is in the image.
-#[derive(Clone, Copy, Default)]
-struct Place {
-    offset: usize,
-    inside: u64,
-}
-
-impl<const N: usize> Image<N> {
-    fn place(&self, tile: usize, lanes: usize) -> Place {
-        let top = (tile / self.tiles_across * TILE).wrapping_sub(self.padding[0]);
-        let left = (tile % self.tiles_across * TILE).wrapping_sub(self.padding[1]);
-        let row: u64 =
-            (0..N).filter(|&x| left.wrapping_add(x) < self.size[1]).map(|x| 1 << x).sum();
-        let inside =
-            (0..N).filter(|&y| top.wrapping_add(y) < self.size[0]).map(|y| row << (y * N)).sum();
-        Place {
-            offset: top.wrapping_mul(self.size[1]).wrapping_add(left).wrapping_mul(lanes),
-            inside,
-        }
-    }
-
-    /// Calls `visit(channel, slot, place)` for each channel of each tile of a block, with the
-    /// tile's offset within a position of the spectra.
-    #[inline(always)]
-    fn for_each_tile<S: Simd>(
-        &self,
-        tiles: Range<usize>,
-        mut visit: impl FnMut(usize, usize, Place),
-    ) {
-        let mut places = [Place::default(); BLOCK];
-        for (place, tile) in places.iter_mut().zip(tiles.clone()) {
-            *place = self.place(tile, S::LANES);
-        }
-        for channel in 0..self.channels {
-            for (index, place) in places[..tiles.len()].iter().enumerate() {
-                let offset = place.offset.wrapping_add(channel * self.plane::<S>());
-                visit(
-                    channel,
-                    (channel * tiles.len() + index) * S::LANES,
-                    Place { offset, ..*place },
-                );
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn plane<S: Simd>(&self) -> usize {
-        self.size[0] * self.size[1] * S::LANES
-    }
-
-    /// Calls `visit(y, x, address)` for each pixel of a tile that is in the image.
-    #[inline(always)]
-    fn for_each_pixel<S: Simd>(
-        &self,
-        simd: S,
-        place: Place,
-        mut visit: impl FnMut(usize, usize, *mut f32),
-    ) {
-        for y in 0..N {
-            let row =
-                self.start.wrapping_add(place.offset).wrapping_add(y * self.size[1] * S::LANES);
-            for x in 0..N {
-                if place.inside >> (y * N + x) & 1 != 0 {
-                    let pixel = row.wrapping_add(x * S::LANES);
-                    // Planes are too far apart for the hardware to follow.
-                    if x < TILE && (x * S::LANES).is_multiple_of(LINE) {
-                        simd.prefetch(pixel.wrapping_add(self.plane::<S>()));
-                    }
-                    visit(y, x, pixel);
-                }
-            }
-        }
-    }
-
-    /// Transforms a block of tiles into `spectra`.
-    #[inline(always)]
-    unsafe fn expand<S: Simd>(
-        self,
-        simd: S,
-        tiles: Range<usize>,
-        spectra: Spectra,
-        transform: impl Fn([S::Vector; N]) -> [S::Vector; SIDE] + Copy,
-    ) {
-        // SAFETY: the caller vouches for the image and for a block of spectra.
-        simd.enter(
-            #[inline(always)]
-            move || unsafe {
-                self.for_each_tile::<S>(
-                    tiles,
-                    #[inline(always)]
-                    |_, slot, place| {
-                        let mut tile = [[simd.zero(); N]; N];
-                        self.for_each_pixel(
-                            simd,
-                            place,
-                            #[inline(always)]
-                            |y, x, pixel| tile[y][x] = simd.load(pixel),
-                        );
-                        let tile = both_axes(tile, transform);
-                        for position in 0..POSITIONS {
-                            tile[position / SIDE][position % SIDE]
-                                .store(spectra.start.add(position * spectra.stride + slot));
-                        }
-                    },
-                );
-            },
-        );
-    }
-
-    /// Transforms a block of `spectra` back, and stores `finish(channel, value, address)`.
-    #[inline(always)]
-    unsafe fn contract<S: Simd>(
-        self,
-        simd: S,
-        tiles: Range<usize>,
-        spectra: Spectra,
-        transform: impl Fn([S::Vector; SIDE]) -> [S::Vector; N] + Copy,
-        finish: impl Fn(usize, S::Vector, *mut f32) -> S::Vector,
-    ) -> bool {
-        // SAFETY: the caller vouches for the image and for a block of spectra.
-        simd.enter(
-            #[inline(always)]
-            move || unsafe {
-                let mut probes = [simd.zero(); N];
-                self.for_each_tile::<S>(
-                    tiles,
-                    #[inline(always)]
-                    |channel, slot, place| {
-                        let mut tile = [[simd.zero(); SIDE]; SIDE];
-                        for position in 0..POSITIONS {
-                            tile[position / SIDE][position % SIDE] =
-                                simd.load(spectra.start.add(position * spectra.stride + slot));
-                        }
-                        let tile = both_axes(tile, transform);
-                        self.for_each_pixel(
-                            simd,
-                            place,
-                            #[inline(always)]
-                            |y, x, pixel| {
-                                // Zero times anything that is not finite is NaN.
-                                probes[x] = tile[y][x].mul_add(simd.zero(), probes[x]);
-                                finish(channel, tile[y][x], pixel).store(pixel);
-                            },
-                        );
-                    },
-                );
-                let mut probe = simd.zero();
-                for x in 0..N {
-                    probe = probe + probes[x];
-                }
-                !S::Vector::any(probe.is_nan())
-            },
-        )
-    }
 }
 
 impl Tiling {
@@ -426,7 +226,7 @@ impl Tiling {
                     #[inline(always)]
                     |m| winograd.output(m),
                     #[inline(always)]
-                    move |channel, y, _| {
+                    move |channel, y| {
                         clamp.apply(y + simd.splat(bias.map_or(0.0, |bias| bias[channel])))
                     },
                 )
@@ -451,7 +251,6 @@ impl Tiling {
     ) -> bool {
         let [u, v, m, _] = self.split(scratch);
         let [v, m] = self.spectra(v, m);
-        gradient.fill(0.0);
         let (input, output) = self.images(gradient.as_mut_ptr(), upstream.as_ptr());
         let winograd = Winograd::<S, TILE>(simd);
         self.expand_weights(simd, weights, u);
@@ -473,7 +272,7 @@ impl Tiling {
                     #[inline(always)]
                     |v| winograd.input_adjoint(v),
                     #[inline(always)]
-                    move |_, dx, pixel| dx + simd.load(pixel),
+                    |_, dx| dx,
                 )
             };
             if !finite {
