@@ -19,23 +19,44 @@ const PACKED_ROWS: usize = 172 * ROWS;
 /// Steps in a slice when B is read only once: few enough rows for the prefetcher to follow.
 const STREAMED_DEPTH: usize = 16;
 
+/// A product with no side above this is one block on any backend, and too quick for the divisions
+/// that would find that out.
+const SINGLE_BLOCK: usize = 128;
+
 /// The sizes of the blocks.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Blocks {
     pub rows: usize,
     pub cols: usize,
     pub depth: usize,
+    /// Whether B is packed along its rows beforehand, and not by the first strip of tiles.
+    packs_ahead: bool,
 }
 
 impl Blocks {
-    pub fn new(target: Target, [rows, cols, depth]: [usize; 3]) -> Self {
+    /// `by_rows` says that B lies unpacked, with contiguous rows.
+    #[inline]
+    pub fn new(target: Target, [rows, cols, depth]: [usize; 3], by_rows: bool) -> Self {
         let (budget, width) = (target.l2_bytes / 2 / size_of::<f32>(), tile::width(target));
-        let depth = even_piece(depth, if target.lanes >= 16 { 512 } else { 256 }, 1);
+        if rows.max(cols).max(depth) <= SINGLE_BLOCK {
+            let (rows, cols) = (rows.next_multiple_of(ROWS), (cols + width - 1) & !(width - 1));
+            return Self { rows, cols, depth, packs_ahead: false };
+        }
+        // From beyond the level 2 cache, B comes fastest in long pieces of few rows. That costs
+        // more passes over C, which is cheap only while C has few rows.
+        let distant = by_rows && cols.saturating_mul(depth) > 4 * budget && cols >= 8 * width;
+        let most_depth = match rows {
+            ..=128 if distant => (2 * rows).clamp(32, 128),
+            _ if target.lanes >= 16 => 512,
+            _ => 256,
+        };
+        let depth = even_piece(depth, most_depth, 1);
         let most_cols = (budget / depth).min(1024) / width * width;
         Self {
             rows: even_piece(rows, PACKED_ROWS, ROWS),
             cols: even_piece(cols, most_cols, tile::panel_width(target, cols)),
             depth,
+            packs_ahead: distant && rows > 4 * ROWS,
         }
     }
 
@@ -81,7 +102,8 @@ pub(super) unsafe fn run<S: Simd>(simd: S, product: &Product, blocks: Blocks, sc
                     slice.a = pack(simd, slice.a.grid, shape, ROWS, packed_a.as_mut_ptr());
                 }
                 for cols in pieces(slice.cols, blocks.cols) {
-                    run_block(simd, slice.block(0..slice.rows, cols), packed_b.as_mut_ptr());
+                    let block = slice.block(0..slice.rows, cols);
+                    run_block(simd, block, blocks.packs_ahead, packed_b.as_mut_ptr());
                 }
             }
         }
@@ -91,17 +113,23 @@ pub(super) unsafe fn run<S: Simd>(simd: S, product: &Product, blocks: Blocks, sc
 /// Computes one block, with B packed to `scratch` if that pays. `scratch` must hold B's columns,
 /// rounded up to whole panels.
 #[inline(always)]
-pub(super) unsafe fn run_block<S: Simd>(simd: S, mut block: Product, scratch: *mut f32) {
+pub(super) unsafe fn run_block<S: Simd>(
+    simd: S,
+    mut block: Product,
+    packs_ahead: bool,
+    scratch: *mut f32,
+) {
     let target = S::BACKEND.target();
     let width = tile::panel_width(target, block.cols);
     let b_span = block.b.grid.col_stride.unsigned_abs().saturating_mul(block.depth);
-    let reused = block.rows > 2 * ROWS && b_span > target.l1_bytes / size_of::<f32>();
+    let reused =
+        !block.b.packed && block.rows > 2 * ROWS && b_span > target.l1_bytes / size_of::<f32>();
     let mut done = 0;
     // SAFETY: the caller vouches for the block and the scratch.
     unsafe {
-        if !block.b.lines_adjoin() || (reused && !block.b.packed && block.c.col_stride != 1) {
+        if !block.b.lines_adjoin() || (reused && (packs_ahead || block.c.col_stride != 1)) {
             block.b = pack(simd, block.b.grid, [block.cols, block.depth], width, scratch);
-        } else if reused && !block.b.packed {
+        } else if reused {
             let packed = Panels::packed(scratch, width, block.depth);
             tile::packing_strip(simd, &block, packed);
             (block.b, done) = (packed, ROWS);

@@ -14,7 +14,7 @@ pub(super) const UNROLLED: usize = 16;
 #[derive(Clone, Copy)]
 pub(super) enum Mode {
     Plain,
-    /// Fetches the strip of A below its own on the way.
+    /// Fetches its part of C, and the strip of A below its own, on the way.
     Prefetch,
     /// Copies B to this panel on the way.
     Pack(Grid),
@@ -22,18 +22,18 @@ pub(super) enum Mode {
     Unrolled,
 }
 
-/// Hides how `value` came about. Knowing that the rows' offsets are multiples of one stride, the
-/// compiler would work them out again at every step, on the ports that the multiplications need.
+/// Hides how `address` came about. Knowing that the rows are one stride apart, the compiler would
+/// work their addresses out again at every step, on the ports that the multiplications need.
 #[inline(always)]
-fn opaque(value: isize) -> isize {
+fn opaque(address: *mut f32) -> *mut f32 {
     #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
-    // SAFETY: the block holds no instruction.
-    let value = unsafe {
-        let same: isize;
-        core::arch::asm!("/* {} */", inout(reg) value => same, options(pure, nomem, nostack, preserves_flags));
+    // SAFETY: the block holds no instruction, so it gives back the pointer that it got.
+    let address = unsafe {
+        let same: *mut f32;
+        core::arch::asm!("/* {} */", inout(reg) address => same, options(pure, readonly, nostack, preserves_flags));
         same
     };
-    value
+    address
 }
 
 /// Loads `count` lanes. Without masked loads, a test for a whole vector pays for itself.
@@ -64,12 +64,9 @@ pub(super) unsafe fn run<S: Simd, const R: usize, const V: usize, const MASKED: 
     let c = Grid::new(c, product.c.row_stride, 1);
     let last = cols - (V - 1) * S::LANES;
     let mut sums: Sums<S, R, V> = [[simd.zero(); V]; R];
-    let mut down = [0; R];
+    let mut lines = [a; R];
     for row in 1..R {
-        down[row] = a.row_stride.wrapping_mul((row * size_of::<f32>()) as isize);
-        if !matches!(mode, Mode::Unrolled) {
-            down[row] = opaque(down[row]);
-        }
+        lines[row].start = opaque(lines[row - 1].at(1, 0));
     }
     macro_rules! load {
         ($row:expr, $v:expr) => {
@@ -98,7 +95,7 @@ pub(super) unsafe fn run<S: Simd, const R: usize, const V: usize, const MASKED: 
                     &mut sums,
                     $count,
                     #[inline(always)]
-                    |step, row| *a.at(0, $first + step).wrapping_byte_offset(down[row]),
+                    |step, row| *lines[row].at(0, $first + step),
                     #[inline(always)]
                     |step, v| {
                         let vector = load!(b.at(0, $first + step), v);
@@ -116,10 +113,15 @@ pub(super) unsafe fn run<S: Simd, const R: usize, const V: usize, const MASKED: 
                 let below = product.a.panel(first_row + R);
                 // A packed panel's values for `LINE` steps fill `R` lines too.
                 let apart = if product.a.packed { LINE as isize } else { below.row_stride };
-                let lines = Grid { row_stride: apart, ..below };
+                let ahead = Grid { row_stride: apart, ..below };
                 for steps in pieces(product.depth, LINE) {
                     for row in 0..R {
-                        simd.prefetch(lines.at(row, steps.start));
+                        simd.prefetch(ahead.at(row, steps.start));
+                    }
+                    if steps.start < R * LINE {
+                        for line in 0..(V * S::LANES).div_ceil(LINE) {
+                            simd.prefetch(c.at(steps.start / LINE, line * LINE));
+                        }
                     }
                     steps!(steps.start, steps.len());
                 }

@@ -12,7 +12,7 @@ use super::product::{Panels, pieces};
 use crate::simd::{MAX_LANES, Simd, Vector};
 
 /// Steps copied from every panel before the next ones, when the source is read across its rows.
-const BAND: usize = 16;
+const BAND: usize = 8;
 
 /// Packs `lines` by `depth` values of `source`. `target` must hold `depth` times `lines` rounded
 /// up to `width`, and may be uninitialised.

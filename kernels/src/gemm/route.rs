@@ -22,7 +22,8 @@ enum Form {
 
 /// The scratch that serves every route for this shape.
 pub(super) fn scratch(target: Target, [m, n, k]: [usize; 3]) -> Result<Scratch> {
-    let tiles = |shape| Blocks::new(target, shape).scratch_len();
+    let blocks = |shape, by_rows| Blocks::new(target, shape, by_rows).scratch_len();
+    let tiles = |shape| blocks(shape, true).max(blocks(shape, false));
     let len = tiles([m, n, k]).max(tiles([n, m, k])).max(dots::scratch_len(m.min(n), k));
     // A thin product is bound by memory, as if it had a few more rows.
     let work = m.max(4).saturating_mul(n.max(4)).saturating_mul(k) / target.lanes;
@@ -83,7 +84,7 @@ unsafe fn run_small_strided<S: Simd>(simd: S, product: &Product) {
     let product = if turn { product.transposed() } else { *product };
     let mut scratch = MaybeUninit::<[f32; SMALL_SIDE * SMALL_SIDE]>::uninit();
     // SAFETY: a small side is a multiple of any panel's width, so the scratch holds B.
-    unsafe { blocked::run_block(simd, product, scratch.as_mut_ptr().cast()) }
+    unsafe { blocked::run_block(simd, product, false, scratch.as_mut_ptr().cast()) }
 }
 
 /// Computes a product that is not empty, with the [`scratch`] of its shape.
@@ -91,7 +92,8 @@ unsafe fn run_small_strided<S: Simd>(simd: S, product: &Product) {
 pub(super) unsafe fn run<S: Simd>(simd: S, product: &Product, team: &mut Team<'_>) {
     let target = S::BACKEND.target();
     let (form, product) = choose(target, product);
-    let blocks = Blocks::new(target, [product.rows, product.cols, product.depth]);
+    let by_rows = product.b.lines_adjoin() && !product.b.packed;
+    let blocks = Blocks::new(target, [product.rows, product.cols, product.depth], by_rows);
     let [rows, cols] = match team.count() {
         1 => [product.rows, product.cols],
         workers => part_shape(target, form, &product, workers),

@@ -7,6 +7,7 @@ use super::kernel::{self, Mode};
 use super::matrix::Grid;
 use super::product::{Product, pieces};
 use crate::simd::{MAX_LANES, Simd};
+use crate::workers::LINE;
 use crate::{Activation, Target};
 use core::mem::MaybeUninit;
 
@@ -55,7 +56,8 @@ pub(super) unsafe fn strips<S: Simd>(simd: S, product: &Product, mut first: usiz
                 for cols in pieces(product.cols, width(S::BACKEND.target())) {
                     let (origin, full) =
                         ([first, cols.start], cols.len() == width(S::BACKEND.target()));
-                    if distant && full && rows == ROWS && cols.start == 0 {
+                    // Only the widest tiles take long enough to hide prefetches in each one.
+                    if distant && full && rows == ROWS && (cols.start == 0 || S::LANES >= LINE) {
                         prefetching_tile(simd, product, origin);
                     } else {
                         tile(simd, product, origin, [rows, cols.len()]);
@@ -140,7 +142,7 @@ unsafe fn tile<S: Simd>(simd: S, product: &Product, origin: [usize; 2], [rows, c
     }
 }
 
-/// Computes a tile of the full size, and fetches the strip of A below it meanwhile.
+/// Computes a tile of the full size, and fetches what comes next meanwhile.
 #[inline(always)]
 unsafe fn prefetching_tile<S: Simd>(simd: S, product: &Product, origin: [usize; 2]) {
     simd.enter(

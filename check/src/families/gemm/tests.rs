@@ -34,7 +34,8 @@ fn every_edge_of_a_transposed_or_packed_factor() {
 #[test]
 fn every_route_across_its_blocks() {
     let shapes = [[1, 1100, 260], [70, 1, 2100], [19, 7, 515], [14, 530, 513], [1040, 9, 40]];
-    for sides in shapes {
+    // The last two are large enough to prefetch A, and to pack B along its rows.
+    for sides in shapes.into_iter().chain([[140, 70, 500], [26, 1100, 480]]) {
         for storage in [[Rows; 3], [Columns, Columns, Rows], [Rows, Packed, Columns]] {
             assert_shape(fused(sides, storage));
         }
