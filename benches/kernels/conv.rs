@@ -12,7 +12,8 @@ use std::hint::black_box;
 /// Input channels, output channels, groups, side, kernel and stride.
 type Layer = [usize; 6];
 
-const LAYERS: [(&str, Layer, Layout, &[Algorithm]); 7] = [
+const LAYERS: [(&str, Layer, Layout, &[Algorithm]); 8] = [
+    ("pointwise", [128, 64, 1, 28, 1, 1], Nchw, &[Direct, Im2col]),
     ("few channels", [1, 6, 1, 112, 5, 1], Nchw, &[Direct, Im2col, Toeplitz]),
     ("wide", [64, 64, 1, 28, 3, 1], Nchw, &[Direct, Im2col, Winograd2, Winograd4]),
     ("wide nhwc", [64, 64, 1, 28, 3, 1], Nhwc, &[Direct, Winograd4]),

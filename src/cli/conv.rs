@@ -25,7 +25,7 @@ pub struct Args {
     kernel: PathBuf,
     #[command(flatten)]
     flags: Flags,
-    /// auto, direct, im2col, winograd (or winograd2, winograd4), fft or toeplitz
+    /// auto, direct, im2col, winograd (or winograd2, winograd4, winograd5), fft or toeplitz
     #[arg(long, default_value = "auto")]
     algorithm: Algorithm,
     /// An array with one value to add to each output channel

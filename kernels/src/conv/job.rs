@@ -3,6 +3,7 @@
 use super::Layout;
 use super::blocks::Block;
 use super::view::{Dims, Images, View, for_each_run};
+use crate::gemm::micro::Sums;
 use crate::geometry::ConvShape;
 use crate::simd::Simd;
 use crate::workers::Scratch;
@@ -110,6 +111,23 @@ impl Job<'_> {
                 let view = self.output_of(block, image, channels.start);
                 // SAFETY: the caller vouches for these outputs.
                 unsafe { for_each_run(view, dims, |values| rest.apply_with(simd, values)) };
+            }
+        }
+    }
+}
+
+/// Applies an activation's clamp, if it has one, to a tile in registers.
+#[inline(always)]
+pub(super) fn clamp_tile<S: Simd, const R: usize, const V: usize>(
+    simd: S,
+    activation: Activation,
+    sums: &mut Sums<S, R, V>,
+) {
+    if matches!(activation, Activation::Relu | Activation::Relu6) {
+        let clamp = activation.clamp(simd);
+        for row in 0..R {
+            for v in 0..V {
+                sums[row][v] = clamp.apply(sums[row][v]);
             }
         }
     }

@@ -1,12 +1,12 @@
 //! The planner: prices every way of computing a problem, and runs the cheapest.
 
-use super::direct::{Channels, Depthwise, Planes, Rows};
+use super::direct::{Channels, Depthwise, Planes, Pointwise, Rows, Shards};
 use super::fft::Fft;
 use super::im2col::{Im2col, Outputs};
 use super::job::{Job, Needs, Problem};
 use super::toeplitz::Toeplitz;
 use super::weights::Weights;
-use super::winograd::Winograd;
+use super::winograd::{Fives, Winograd};
 use super::{Algorithm, Layout, Options};
 use crate::simd::Simd;
 use crate::workers::{LINE, Team};
@@ -22,11 +22,14 @@ enum Method {
     Loops,
     Planes(Planes),
     Depthwise(Depthwise),
+    Pointwise(Pointwise),
     Rows(Rows),
+    Shards(Shards),
     Channels(Channels),
     Im2col(Im2col),
     Toeplitz(Toeplitz),
     Winograd(Winograd),
+    Fives(Fives),
     Fft(Fft),
 }
 
@@ -53,7 +56,7 @@ impl Auction {
                 let method = method(plan);
                 let per_packed = match method {
                     _ if !self.single_use => 0.0,
-                    Method::Im2col(_) | Method::Planes(_) => 0.7,
+                    Method::Im2col(_) | Method::Planes(_) | Method::Shards(_) => 0.7,
                     _ => 3.0,
                 };
                 let price = needs.cycles + per_packed * needs.packed as f32;
@@ -62,6 +65,12 @@ impl Auction {
                 }
             }
             Err(error) => self.best = self.best.or(Err(error)),
+        }
+    }
+
+    fn offer_if<T>(&mut self, method: fn(T) -> Method, plan: Option<(T, Needs)>) {
+        if let Some(plan) = plan {
+            self.offer(method, Ok(plan));
         }
     }
 
@@ -85,12 +94,10 @@ impl Planned {
         if asks(Algorithm::Direct) {
             auction.offer(Method::Rows, Rows::plan(&problem));
             auction.offer(Method::Channels, Channels::plan(&problem));
-            if let Some(plan) = Planes::plan(&problem) {
-                auction.offer(Method::Planes, Ok(plan));
-            }
-            if let Some(plan) = Depthwise::plan(&problem) {
-                auction.offer(Method::Depthwise, Ok(plan));
-            }
+            auction.offer_if(Method::Planes, Planes::plan(&problem));
+            auction.offer_if(Method::Depthwise, Depthwise::plan(&problem));
+            auction.offer_if(Method::Pointwise, Pointwise::plan(&problem));
+            auction.offer_if(Method::Shards, Shards::plan(&problem));
         }
         if asks(Algorithm::Im2col) {
             auction.offer(Method::Im2col, Im2col::plan(&problem));
@@ -103,6 +110,14 @@ impl Planned {
                 auction.offer(Method::Winograd, Winograd::plan(&problem, tile));
             }
         }
+        if winograd || options.algorithm == Algorithm::Winograd4 {
+            auction.offer_if(Method::Winograd, Winograd::plan_lazy(&problem));
+        }
+        if options.algorithm == Algorithm::Winograd5
+            || (winograd && Algorithm::Winograd5.check(shape).is_ok())
+        {
+            auction.offer(Method::Fives, Fives::plan(&problem));
+        }
         let long = shape.rows.kernel * shape.cols.kernel >= FEWEST_FFT_TAPS;
         if options.algorithm == Algorithm::Fft || (transforms && long) {
             auction.offer(Method::Fft, Fft::plan(&problem));
@@ -114,7 +129,7 @@ impl Planned {
 
         let (method, mut needs, _) = auction.best?;
         let mut repair = None;
-        if auto && matches!(method, Method::Winograd(_) | Method::Fft(_)) {
+        if auto && matches!(method, Method::Winograd(_) | Method::Fives(_) | Method::Fft(_)) {
             let ((im2col, more), start) =
                 (Im2col::plan(&problem)?, needs.packed.next_multiple_of(LINE));
             needs.packed = size::sum(&[start, more.packed])?;
@@ -129,6 +144,7 @@ impl Planned {
             Method::Im2col(_) => Algorithm::Im2col,
             Method::Toeplitz(_) => Algorithm::Toeplitz,
             Method::Winograd(plan) => plan.algorithm(),
+            Method::Fives(_) => Algorithm::Winograd5,
             Method::Fft(_) => Algorithm::Fft,
             _ => Algorithm::Direct,
         }
@@ -141,14 +157,16 @@ impl Planned {
             weights.copy_to(&problem.shape, &mut packed[start..]);
         }
         match &self.method {
-            Method::Loops | Method::Planes(_) | Method::Im2col(_) => {
+            Method::Loops | Method::Planes(_) | Method::Shards(_) | Method::Im2col(_) => {
                 weights.copy_to(&problem.shape, packed)
             }
             Method::Depthwise(_) => Depthwise::pack(problem, weights, packed),
-            Method::Rows(plan) => plan.pack(problem, weights, packed),
+            Method::Pointwise(plan) => plan.strips.pack(problem, weights, packed),
+            Method::Rows(plan) => plan.strips.pack(problem, weights, packed),
             Method::Channels(plan) => plan.pack(problem, weights, packed),
             Method::Toeplitz(plan) => plan.pack(problem, weights, packed),
             Method::Winograd(plan) => plan.pack(problem, weights, packed),
+            Method::Fives(plan) => plan.pack(problem, weights, packed),
             Method::Fft(plan) => plan.pack(problem, weights, packed)?,
         }
         Ok(())
@@ -177,11 +195,14 @@ impl Planned {
                 Method::Loops => run_loops(job),
                 Method::Planes(plan) => plan.run(simd, job, team),
                 Method::Depthwise(plan) => plan.run(simd, job, team),
+                Method::Pointwise(plan) => plan.run(simd, job, team),
+                Method::Shards(plan) => plan.run(simd, job, team),
                 Method::Rows(plan) => plan.run(simd, job, shared, team),
                 Method::Channels(plan) => plan.run(simd, job, shared, team),
                 Method::Im2col(plan) => plan.run(simd, job, Outputs::All, team),
                 Method::Toeplitz(plan) => plan.run(simd, job, shared, team),
                 Method::Winograd(plan) => finite = plan.run(simd, job, shared, team),
+                Method::Fives(plan) => finite = plan.run(simd, job, team),
                 Method::Fft(plan) => finite = plan.run(simd, job, team),
             }
             if let (false, Some((im2col, start))) = (finite, self.repair) {

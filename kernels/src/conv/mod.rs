@@ -40,6 +40,7 @@ mod blocks;
 mod job;
 mod panel;
 mod runs;
+mod shard;
 pub(crate) mod stencil;
 mod view;
 mod weights;

@@ -1,6 +1,6 @@
 //! What a caller chooses about a convolution, besides its shape.
 
-use crate::geometry::ConvShape;
+use crate::geometry::{Axis, ConvShape};
 use crate::{Activation, Error, Result};
 use core::{fmt, str::FromStr};
 
@@ -25,12 +25,14 @@ pub enum Algorithm {
     Direct,
     /// A matrix of weights times a matrix of patches, which is built a block at a time.
     Im2col,
-    /// The cheaper of the two Winograd algorithms.
+    /// The cheapest of the Winograd algorithms.
     Winograd,
     /// Winograd's F(2x2, 3x3): 16 multiplications in place of 36.
     Winograd2,
     /// Winograd's F(4x4, 3x3): 36 multiplications in place of 144.
     Winograd4,
+    /// Winograd's F(2x2, 5x5), for batches of small images: 36 multiplications in place of 100.
+    Winograd5,
     /// A product of spectra, tile by tile.
     Fft,
     /// The banded Toeplitz matrices of the kernel's rows times the rows of the input.
@@ -39,8 +41,15 @@ pub enum Algorithm {
 
 impl Algorithm {
     /// The algorithms that a plan can end up with.
-    pub const CONCRETE: [Self; 6] =
-        [Self::Direct, Self::Im2col, Self::Winograd2, Self::Winograd4, Self::Fft, Self::Toeplitz];
+    pub const CONCRETE: [Self; 7] = [
+        Self::Direct,
+        Self::Im2col,
+        Self::Winograd2,
+        Self::Winograd4,
+        Self::Winograd5,
+        Self::Fft,
+        Self::Toeplitz,
+    ];
 
     /// The name that [`FromStr`] reads.
     pub const fn name(self) -> &'static str {
@@ -51,6 +60,7 @@ impl Algorithm {
             Self::Winograd => "winograd",
             Self::Winograd2 => "winograd2",
             Self::Winograd4 => "winograd4",
+            Self::Winograd5 => "winograd5",
             Self::Fft => "fft",
             Self::Toeplitz => "toeplitz",
         }
@@ -68,6 +78,13 @@ impl Algorithm {
                 } else {
                     Ok(())
                 }
+            }
+            Self::Winograd5 => {
+                let suits = |axis: &Axis| {
+                    matches!((axis.kernel, axis.stride, axis.dilation), (4 | 5, 1, 1))
+                };
+                let reason = "it needs 4 or 5 taps along both axes, without stride or dilation";
+                if axes.iter().all(suits) { Ok(()) } else { Err(self.refuse(reason)) }
             }
             _ => Ok(()),
         }
@@ -88,7 +105,8 @@ impl FromStr for Algorithm {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let choices = "auto, direct, im2col, winograd, winograd2, winograd4, fft, toeplitz";
+        let choices =
+            "auto, direct, im2col, winograd, winograd2, winograd4, winograd5, fft, toeplitz";
         let mut all = [Self::Auto, Self::Winograd].into_iter().chain(Self::CONCRETE);
         let known = all.find(|algorithm| name.eq_ignore_ascii_case(algorithm.name()));
         known.ok_or(Error::UnknownName { what: "algorithm", choices })

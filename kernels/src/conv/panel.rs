@@ -8,13 +8,13 @@
 //! four vectors of channels, which are read from start to end for each strip of pixels.
 
 use super::blocks::even_piece;
-use super::job::count;
+use super::job::{clamp_tile, count};
 use crate::gemm::micro::{Sums, accumulate};
 use crate::simd::{Simd, Vector};
 use crate::{Activation, Target};
 use core::ops::Range;
 
-/// Pixels in a strip: with one vector of channels, and with more.
+/// Pixels in a strip: with at most a sixteenth of the registers across, and with more.
 const NARROW_STRIP: usize = 8;
 const STRIP: usize = 6;
 
@@ -29,9 +29,10 @@ pub(super) struct Panels {
 }
 
 impl Panels {
-    pub fn new(target: Target, channels: usize) -> Self {
-        let width = even_piece(channels, target.registers / 8 * target.lanes, target.lanes);
-        Self { channels, width, padded: channels.next_multiple_of(target.lanes) }
+    /// Panels of at most `vectors` vectors.
+    pub fn new(channels: usize, lanes: usize, vectors: usize) -> Self {
+        let width = even_piece(channels, vectors * lanes, lanes);
+        Self { channels, width, padded: channels.next_multiple_of(lanes) }
     }
 
     pub fn count(&self) -> usize {
@@ -56,6 +57,20 @@ impl Panels {
     }
 }
 
+/// Memory to bring into the level 2 cache during a product. It need not be valid.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead {
+    pub start: *const f32,
+    pub len: usize,
+}
+
+impl Ahead {
+    /// The next weights, which large layers stream from further away.
+    pub fn after(weights: &[f32]) -> Self {
+        Self { start: weights.as_ptr_range().end, len: weights.len() }
+    }
+}
+
 /// One panel of weights, and what to do with its sums.
 #[derive(Clone, Copy)]
 pub(super) struct Panel<'a> {
@@ -69,6 +84,7 @@ pub(super) struct Panel<'a> {
     pub activation: Activation,
     /// The distance between a target's vectors.
     pub vector_stride: usize,
+    pub ahead: Ahead,
 }
 
 /// The pixels of one register tile, and the weights to fetch meanwhile.
@@ -80,8 +96,7 @@ struct Strip {
 }
 
 impl Panel<'_> {
-    /// Computes `count` pixels, each a source and a target. The weights that follow the panel are
-    /// prefetched on the way, since large layers stream them from beyond the level 2 cache.
+    /// Computes `count` pixels, each a source and a target.
     ///
     /// # Safety
     /// Each source must be readable at every offset. Each target must be writable for the panel's
@@ -95,12 +110,13 @@ impl Panel<'_> {
     ) {
         let vectors = self.channels.div_ceil(S::LANES);
         assert_eq!(self.weights.len(), self.offsets.len() * vectors * S::LANES);
-        let strips = count.div_ceil(if vectors == 1 { NARROW_STRIP } else { STRIP });
-        let (prefetches, bytes) = ((vectors / 2).max(1), vectors * S::LANES * size_of::<f32>());
+        let strips =
+            count.div_ceil(if vectors <= S::REGISTERS / 16 { NARROW_STRIP } else { STRIP });
+        let (prefetches, bytes) = ((vectors / 2).max(1), self.ahead.len * size_of::<f32>());
         let mut strip = Strip {
             pixels: [(core::ptr::null(), core::ptr::null_mut()); NARROW_STRIP],
-            ahead: self.weights.as_ptr_range().end,
-            pace: bytes.div_ceil(strips * prefetches).min(64),
+            ahead: self.ahead.start,
+            pace: bytes.div_ceil(strips * prefetches * self.offsets.len()).min(64),
         };
         let (least, taller) = (count / strips, count % strips);
         for index in 0..strips {
@@ -140,6 +156,13 @@ impl Panel<'_> {
         }
         match vectors {
             1 => tile!(NARROW_STRIP, 1),
+            2 if const { S::REGISTERS >= 32 } && rows > STRIP => {
+                if rows == 7 {
+                    tile!(7, 2)
+                } else {
+                    tile!(NARROW_STRIP, 2)
+                }
+            }
             2 => tile!(2),
             3 if const { S::REGISTERS >= 32 } => tile!(3),
             4 if const { S::REGISTERS >= 32 } => tile!(4),
@@ -174,14 +197,7 @@ impl Panel<'_> {
                     simd.load(weights.add((step * V + v) * S::LANES))
                 },
             );
-            if self.activation != self.activation.after_clamp() {
-                let clamp = self.activation.clamp(simd);
-                for row in 0..R {
-                    for v in 0..V {
-                        sums[row][v] = clamp.apply(sums[row][v]);
-                    }
-                }
-            }
+            clamp_tile(simd, self.activation, &mut sums);
             let last = self.channels - (V - 1) * S::LANES;
             for row in 0..R {
                 for v in 0..V {

@@ -78,6 +78,23 @@ impl Stencil<'_> {
                         ($vectors:literal) => {
                             while col + ($vectors - 1) * S::LANES < cols.end {
                                 let width = (cols.end - col).min($vectors * S::LANES);
+                                // Only the outer vectors of a tile have masks.
+                                if $vectors == 4
+                                    && !is_interior(&self.cols, col + S::LANES, 2 * S::LANES)
+                                {
+                                    let tile = Tile {
+                                        input,
+                                        output,
+                                        row,
+                                        col,
+                                        rows: height,
+                                        cols: 2 * S::LANES,
+                                    };
+                                    // SAFETY: the tile lies in the rectangle.
+                                    unsafe { self.tile::<S, 2, true>(simd, tile) };
+                                    col += tile.cols;
+                                    continue;
+                                }
                                 let tile =
                                     Tile { input, output, row, col, rows: height, cols: width };
                                 let whole = whole_rows && width == $vectors * S::LANES;
@@ -118,6 +135,17 @@ impl Stencil<'_> {
     unsafe fn tile<S: Simd, const V: usize, const EDGE: bool>(&self, simd: S, tile: Tile) {
         let mut sums = [[simd.splat(self.bias); V]; ROWS];
         let mut tap_row = 0;
+        // The next band's new rows. Those past the end are often the next plane's.
+        let next = (tile.row + ROWS + self.rows.kernel - 1).wrapping_sub(self.rows.padding[0]);
+        for row in 0..ROWS {
+            let input = next.wrapping_add(row).wrapping_mul(self.pitches[0]).wrapping_add(tile.col);
+            let output =
+                (tile.row + ROWS + row).wrapping_mul(self.pitches[1]).wrapping_add(tile.col);
+            for v in 0..V {
+                simd.prefetch(tile.input.wrapping_add(input).wrapping_add(v * S::LANES));
+                simd.prefetch(tile.output.wrapping_add(output).wrapping_add(v * S::LANES));
+            }
+        }
         // SAFETY: the caller vouches for the tile, and each step stays within the kernel's rows.
         unsafe {
             while tap_row + 3 <= self.rows.kernel {
@@ -137,7 +165,6 @@ impl Stencil<'_> {
                 let target = tile.output.add((tile.row + row) * self.pitches[1] + tile.col);
                 for v in 0..V {
                     let (value, target) = (clamp.apply(sums[row][v]), target.add(v * S::LANES));
-                    simd.prefetch(target.wrapping_add(self.pitches[1].wrapping_mul(ROWS)));
                     if EDGE && v == V - 1 {
                         value.store_first(target, tile.cols - v * S::LANES);
                     } else {
@@ -179,10 +206,10 @@ impl Stencil<'_> {
                 for v in 0..V {
                     // SAFETY: the row is in the plane, and so are the lanes that are loaded.
                     let value = unsafe {
-                        if EDGE {
+                        if EDGE && (v == 0 || v == V - 1) {
                             load_inside(simd, line, (v * S::LANES) as isize, inside.clone())
                         } else {
-                            simd.load(line.add(v * S::LANES))
+                            simd.load(line.wrapping_add(v * S::LANES))
                         }
                     };
                     for k in 0..K {

@@ -256,6 +256,22 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// The same hint for a line that is needed later, and so belongs in the level 2 cache.
     #[inline(always)]
     fn prefetch_far<T>(self, _address: *const T) {}
+
+    /// The same pointer, in a register of its own. On x86 a loop that steps one this way is not
+    /// rewritten to a base plus an index, which costs an extra micro-operation in each operand.
+    #[inline(always)]
+    fn opaque(self, pointer: *const f32) -> *const f32 {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        let pointer = {
+            let mut pointer = pointer;
+            // SAFETY: there is no instruction.
+            unsafe {
+                core::arch::asm!("/* {} */", inout(reg) pointer, options(pure, readonly, nostack, preserves_flags));
+            }
+            pointer
+        };
+        pointer
+    }
 }
 
 /// `LANES` values of `f32` in a register.

@@ -143,3 +143,53 @@ impl<S: Simd, const M: usize> Winograd<S, M> {
         [y[0], m1, m2, m3, m4, y[3]]
     }
 }
+
+/// F(2,5), which has the points of F(4,3) and so the same transform of the input.
+pub(crate) mod five_taps {
+    use super::{A, AT_0, AT_A, AT_B, B, MAX_SIDE, Simd, Winograd};
+
+    /// Five taps to six factors.
+    pub(crate) fn filter(g: [f32; 5]) -> [f32; MAX_SIDE] {
+        let at = |point: f32| g.iter().rev().fold(0.0, |sum, tap| sum * point + tap);
+        [AT_0 * g[0], AT_A * at(A), AT_A * at(-A), AT_B * at(B), AT_B * at(-B), g[4]]
+    }
+
+    /// Six products to two outputs.
+    #[inline(always)]
+    pub(crate) fn output<S: Simd>(simd: S, m: [S::Vector; MAX_SIDE]) -> [S::Vector; 2] {
+        let with = Winograd::<S, 4>(simd);
+        [
+            m[0] + (m[1] + m[2]) + (m[3] + m[4]),
+            with.plus(with.plus(m[5], A, m[1] - m[2]), B, m[3] - m[4]),
+        ]
+    }
+}
+
+/// [`Winograd::filter`] of F(4,3) in 6 operations in place of 9, for kernels that transform their
+/// weights as they go. Taps are scaled beforehand, which moves the points to ±1 and ±2, and
+/// products afterwards.
+pub(crate) mod scaled {
+    use super::{A, A2, AT_0, AT_A, AT_B, MAX_SIDE, Simd, Vector};
+
+    pub(crate) const TAP_SCALES: [f32; 3] = [1.0, A, A2];
+    pub(crate) const POINT_SCALES: [f32; MAX_SIDE] = [AT_0, AT_A, AT_A, AT_B, AT_B, 1.0 / A2];
+    /// The finite points. At each, the factor is the polynomial of the scaled taps.
+    pub(crate) const POINTS: [f32; MAX_SIDE - 1] = [0.0, 1.0, -1.0, 2.0, -2.0];
+
+    /// Calls `factor(point, value)` for each point, keeping few values alive.
+    #[inline(always)]
+    pub(crate) fn filter<S: Simd>(
+        simd: S,
+        g: [S::Vector; 3],
+        mut factor: impl FnMut(usize, S::Vector),
+    ) {
+        factor(0, g[0]);
+        factor(5, g[2]);
+        let even = g[0] + g[2];
+        factor(1, even + g[1]);
+        factor(2, even - g[1]);
+        let (even, two) = (g[2].mul_add(simd.splat(4.0), g[0]), simd.splat(2.0));
+        factor(3, g[1].mul_add(two, even));
+        factor(4, g[1].neg_mul_add(two, even));
+    }
+}

@@ -43,9 +43,9 @@ pub struct Convolve {
     pub activation: Activation,
 }
 
-/// An axis with at most `most` outputs.
-fn draw_axis(draw: &mut Draw<'_>, kernel: usize, dilates: bool, most: usize) -> Axis {
-    let (stride, dilation) = (draw.rarely(1..=5), if dilates { draw.rarely(1..=4) } else { 1 });
+/// An axis with at most `most` outputs, and at most `steps` for its stride and dilation.
+fn draw_axis(draw: &mut Draw<'_>, kernel: usize, steps: [usize; 2], most: usize) -> Axis {
+    let (stride, dilation) = (draw.rarely(1..=steps[0]), draw.rarely(1..=steps[1]));
     let span = (kernel - 1) * dilation + 1;
     let padding = match draw.int(0..=2) {
         0 => [0, 0],
@@ -58,13 +58,15 @@ fn draw_axis(draw: &mut Draw<'_>, kernel: usize, dilates: bool, most: usize) -> 
 }
 
 impl Convolve {
-    fn draw_shape(draw: &mut Draw<'_>, is_winograd: bool) -> ConvShape {
+    fn draw_shape(draw: &mut Draw<'_>, algorithm: Algorithm) -> ConvShape {
+        let is_winograd = matches!(algorithm, Winograd | Winograd2 | Winograd4);
         let is_large = draw.int(0..=11) == 11;
         let side = |draw: &mut Draw<'_>, most| {
             if is_large { draw.int(most / 3 + 1..=most) } else { draw.size(1..=most) }
         };
         let least = if is_winograd { 2 } else { 1 };
         let [rows, cols] = match draw.int(0..=5) {
+            _ if algorithm == Winograd5 => [draw.int(4..=5), draw.int(4..=5)],
             0 => [least, least],
             1 => [least, draw.size(least..=200)],
             2 | 3 => [3, 3],
@@ -84,11 +86,15 @@ impl Convolve {
                 side(draw, if is_large { 90 } else { 210 }),
             ),
         };
-        spend(groups * inputs * outputs);
-        let (batch, left) = spend(draw.rarely(1..=5));
-        let dilates = !is_winograd;
-        let mut cols = draw_axis(draw, cols, dilates, left.min(2500));
-        let mut rows = draw_axis(draw, rows, dilates, spend(cols.output()).1.min(300));
+        let (_, work_left) = spend(groups * inputs * outputs);
+        let (batch, left) = spend(draw.pick(&[1, 1, 1, 1, 2, 3, 5, 16, 19]).min(work_left));
+        let steps = match algorithm {
+            Winograd5 => [1, 1],
+            _ if is_winograd => [5, 1],
+            _ => [5, 4],
+        };
+        let mut cols = draw_axis(draw, cols, steps, left.min(2500));
+        let mut rows = draw_axis(draw, rows, steps, spend(cols.output()).1.min(300));
         if is_large {
             // Most drawn sizes are small; this spends the rest of the work, to cross blocks.
             let factor = (left / (rows.output() * cols.output())).clamp(1, 400);
@@ -169,7 +175,7 @@ impl Convolve {
         let factor = match algorithm {
             Winograd2 => 4.0,
             Fft => 8.0,
-            Winograd4 => 32.0,
+            Winograd4 | Winograd5 => 32.0,
             _ => return vec![0.0; channels],
         };
         let (shape, mut norms) = (&self.shape, vec![0.0; channels]);
@@ -301,12 +307,14 @@ impl Family for Convolve {
 
     fn draw(draw: &mut Draw<'_>) -> Self {
         let pass = draw.pick(&[Forward, Forward, Forward, Backward, Weights]);
-        let algorithms =
-            [Direct, Auto, Im2col, Direct, Auto, Winograd2, Winograd4, Winograd, Fft, Toeplitz];
+        let algorithms = [
+            Direct, Auto, Im2col, Direct, Auto, Winograd2, Winograd4, Winograd5, Winograd, Fft,
+            Toeplitz,
+        ];
         let algorithm =
             draw.pick(&algorithms[..if pass == Weights { 3 } else { algorithms.len() }]);
         Self {
-            shape: Self::draw_shape(draw, matches!(algorithm, Winograd | Winograd2 | Winograd4)),
+            shape: Self::draw_shape(draw, algorithm),
             pass,
             algorithm,
             layout: draw.pick(&[Nchw, Nhwc]),

@@ -60,3 +60,32 @@ fn several_blocks_and_threads() {
     check(Direct, Forward, [1, 1, 1, 1], [padded(9, 3), padded(8300, 3)]);
     check(Auto, Forward, [1, 70, 130, 1], [padded(7, 3), padded(7, 3)]);
 }
+
+#[test]
+fn pointwise_layers_at_every_edge_of_a_tile() {
+    for count in 1..=70 {
+        let axes = [Axis::UNIT, Axis::new(if count == 70 { 4000 } else { 15 + count }, 1)];
+        check(Direct, Forward, [2, 2 * (20 + count % 7), 2 * (2 + count % 29), 2], axes);
+    }
+}
+
+#[test]
+fn batches_of_small_images() {
+    for (batch, algorithm) in
+        [3, 16, 35].into_iter().flat_map(|n| [(n, Direct), (n, Auto), (n, Winograd5)])
+    {
+        check(algorithm, Forward, [batch, 6, 10, 2], [padded(5, 5), Axis::new(9, 4)]);
+    }
+}
+
+#[test]
+fn deep_layers_on_few_tiles() {
+    for (side, channels) in [(4, 160), (7, 135), (9, 150), (15, 130)] {
+        check(
+            Winograd4,
+            Forward,
+            [1, channels, 300 - channels, 1],
+            [padded(side, 3), padded(8, 3)],
+        );
+    }
+}

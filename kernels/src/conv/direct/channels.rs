@@ -3,7 +3,7 @@
 use crate::conv::Layout;
 use crate::conv::blocks::{Block, Blocks, share, shares_of, spread};
 use crate::conv::job::{Job, Needs, Problem, count};
-use crate::conv::panel::{Panel, Panels};
+use crate::conv::panel::{Ahead, Panel, Panels};
 use crate::conv::view::{View, copy};
 use crate::conv::weights::Weights;
 use crate::conv::window::{Window, weight_offsets};
@@ -30,7 +30,7 @@ impl Channels {
         let unpadded = shape.rows.padding == [0, 0] && shape.cols.padding == [0, 0];
         let near = u32::try_from(shape.input_len() / shape.batch).is_ok();
         let window = (problem.layout == Layout::Nchw || !unpadded || !near).then_some(window);
-        let panels = Panels::new(target, shape.group_outputs());
+        let panels = Panels::new(shape.group_outputs(), target.lanes, target.registers / 8);
         let plan = Self { blocks, window, panels };
 
         let pixels = problem.grid().iter().product::<usize>();
@@ -124,9 +124,19 @@ impl Channels {
             let (channels, width) = self.panels.get(index);
             let first = group * shape.group_outputs() + channels.start;
             let channels = first..first + channels.len();
+            let weights = &job.packed[self.place(job.problem, group, index)];
+            let ahead = match self.window {
+                // The first panel meets the input, so it fetches that a little way ahead.
+                None if index == 0 && block.cells() > 2 * width => {
+                    let len = sources.strides[2].wrapping_mul(block.cells());
+                    Ahead { start: sources.at([0, 0, 12]), len: len.min(shape.input_len()) }
+                }
+                _ => Ahead::after(weights),
+            };
             let panel = Panel {
                 offsets,
-                weights: &job.packed[self.place(job.problem, group, index)],
+                weights,
+                ahead,
                 channels: channels.len(),
                 bias: job.bias.map_or(&[], |bias| &bias[channels.clone()]),
                 activation: job.activation,

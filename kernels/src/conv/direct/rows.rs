@@ -3,14 +3,14 @@
 //! A tile is up to six output channels by four vectors of pixels, taken from consecutive rows if
 //! the image is narrow. Weights are broadcast; inputs come from a planar [`Window`].
 
+use super::strips::{Strips, biased};
 use crate::Result;
 use crate::conv::Layout;
-use crate::conv::blocks::{Block, Blocks, share, spread};
-use crate::conv::job::{Job, Needs, Problem, count};
+use crate::conv::blocks::{Block, Blocks, spread};
+use crate::conv::job::{Job, Needs, Problem, clamp_tile, count};
 use crate::conv::view::{View, copy};
-use crate::conv::weights::Weights;
 use crate::conv::window::Window;
-use crate::gemm::micro::{Sums, accumulate};
+use crate::gemm::micro::accumulate;
 use crate::simd::{Simd, Vector};
 use crate::workers::{LINE, Team};
 use crate::{Activation, size};
@@ -18,15 +18,15 @@ use core::ops::Range;
 
 /// The most pixels in a block.
 const PIXELS: usize = 2048;
-const MAX_CHANNELS: usize = 6;
 const MAX_VECTORS: usize = 4;
+/// Vectors of pixels whose addresses are worked out together.
+const LISTED: usize = 8 * MAX_VECTORS;
 
 #[derive(Clone, Copy, Debug)]
 pub(in crate::conv) struct Rows {
     blocks: Blocks,
     window: Window,
-    /// Into how many strips the output channels of a group are cut.
-    strips: usize,
+    pub strips: Strips,
 }
 
 /// A vector of pixels.
@@ -54,15 +54,16 @@ impl Rows {
         let (outputs, depth) = (shape.group_outputs(), shape.patch_len());
         let most = if problem.layout == Layout::Nhwc { PIXELS / 4 } else { PIXELS };
         let (blocks, window) = Window::fitted(problem, most, target.lanes, Layout::Nchw)?;
-        let strips = outputs.div_ceil(MAX_CHANNELS);
+        let strips = Strips::new(outputs, 1, 6);
 
         let [images, rows, cols] = problem.grid();
         let vectors = count([shape.groups, images, rows, cols.div_ceil(target.lanes)]);
         let spare = count([shape.groups, blocks.count(), target.registers / 16]);
         let aligned = shape.cols.kernel == 1;
-        let per_step = (0.54 * outputs as f32).max(strips as f32 * if aligned { 1.0 } else { 1.3 });
+        let per_step =
+            (0.54 * outputs as f32).max(strips.count as f32 * if aligned { 1.0 } else { 1.3 });
         let mut cycles = (vectors + spare)
-            * (per_step * depth as f32 + count([3, outputs]) + count([8, strips]));
+            * (per_step * depth as f32 + count([3, outputs]) + count([8, strips.count]));
         cycles += window.cycles(problem, &blocks) + count([100, shape.groups, blocks.count()]);
         let mut per_worker = window.len.next_multiple_of(LINE);
         if problem.layout == Layout::Nhwc {
@@ -72,23 +73,6 @@ impl Rows {
         }
         let needs = Needs { packed: shape.weights_len(), shared: depth, per_worker, cycles };
         Ok((Self { blocks, window, strips }, needs))
-    }
-
-    pub fn pack(&self, problem: &Problem, weights: Weights<'_>, packed: &mut [f32]) {
-        let shape = &problem.shape;
-        for group in 0..shape.groups {
-            for strip in 0..self.strips {
-                let channels = share(shape.group_outputs(), self.strips, strip);
-                let first = (group * shape.group_outputs() + channels.start) * shape.patch_len();
-                weights.interleave(
-                    shape,
-                    group,
-                    channels.clone(),
-                    channels.len(),
-                    &mut packed[first..],
-                );
-            }
-        }
     }
 
     pub unsafe fn run<S: Simd>(
@@ -141,19 +125,19 @@ impl Rows {
             target: targets_of(image).at([0, row, col]),
             count: S::LANES.min(block.cols - col),
         });
-        let (least, wider) = (outputs / self.strips, outputs % self.strips);
+        // Listing many vectors at once keeps this bookkeeping out of the tiles' way.
         while let Some(first) = vectors.next() {
-            let mut pixels = [first; MAX_VECTORS];
-            for slot in &mut pixels[1..S::REGISTERS / 8] {
-                *slot = vectors.next().unwrap_or(Pixels { count: 0, ..first });
+            let (mut list, mut len) = ([Pixels { count: 0, ..first }; LISTED + MAX_VECTORS], 1);
+            list[0] = first;
+            for (slot, pixels) in list[1..LISTED].iter_mut().zip(&mut vectors) {
+                (*slot, len) = (pixels, len + 1);
             }
-            let mut end = 0;
-            for strip in 0..self.strips {
-                let start = end;
-                end += least + usize::from(strip < wider);
-                // SAFETY: the window holds whole vectors of every row, and the targets are in the
-                // scratch or are this block's outputs.
-                unsafe { tiles.run(simd, &pixels, start..end) };
+            for pixels in list.array_windows().take(len).step_by(S::REGISTERS / 8) {
+                for strip in 0..self.strips.count {
+                    // SAFETY: the window holds whole vectors of every row, and the targets are in
+                    // the scratch or are this block's outputs.
+                    unsafe { tiles.run(simd, pixels, self.strips.get(strip)) };
+                }
             }
         }
         // SAFETY: these outputs are this block's, and the scratch holds them all.
@@ -203,12 +187,7 @@ impl Tiles<'_> {
     ) {
         let offsets = self.offsets;
         let weights = self.weights[first * offsets.len()..][..C * offsets.len()].as_ptr();
-        let mut sums: Sums<S, C, V> = [[simd.zero(); V]; C];
-        if let Some(bias) = self.bias {
-            for channel in 0..C {
-                sums[channel] = [simd.splat(bias[first + channel]); V];
-            }
-        }
+        let mut sums = biased::<S, C, V>(simd, self.bias, first);
         // SAFETY: the weights were just sliced, and the caller vouches for the pixels.
         unsafe {
             let target = |channel: usize, v: usize| {
@@ -229,14 +208,7 @@ impl Tiles<'_> {
                 #[inline(always)]
                 |step, v| simd.load(pixels[v].source.add(*offsets.get_unchecked(step) as usize)),
             );
-            if self.activation != self.activation.after_clamp() {
-                let clamp = self.activation.clamp(simd);
-                for channel in 0..C {
-                    for v in 0..V {
-                        sums[channel][v] = clamp.apply(sums[channel][v]);
-                    }
-                }
-            }
+            clamp_tile(simd, self.activation, &mut sums);
             for v in 0..V {
                 for channel in 0..C {
                     if pixels[v].count == S::LANES {

@@ -5,6 +5,7 @@ use crate::conv::job::Problem;
 use crate::conv::weights::Weights;
 use crate::simd::Simd;
 use crate::simd::portable::Portable;
+use crate::winograd::scaled::TAP_SCALES;
 use crate::winograd::{self, MAX_SIDE};
 
 type Quad = <Portable as Simd>::Vector;
@@ -31,6 +32,17 @@ impl Winograd {
                                 }
                                 *tap = Portable.read(&lanes);
                             }
+                        }
+                        if self.is_lazy {
+                            for (row, col) in (0..9).map(|tap| (tap / 3, tap % 3)) {
+                                let scaled = taps[col][row]
+                                    * Portable.splat(TAP_SCALES[row] * TAP_SCALES[col]);
+                                Portable.write(
+                                    &mut packed[((line * 3 + row) * 3 + col) * width + first..],
+                                    scaled,
+                                );
+                            }
+                            continue;
                         }
                         let at = line * width + first;
                         let mut put = |point: usize, value: Quad| {

@@ -12,11 +12,15 @@
 //! so a large or strided kernel is a 3x3 one on more lines.
 
 mod filters;
+mod fives;
+mod lazy;
 mod tiles;
+
+pub(super) use fives::Fives;
 
 use super::blocks::{Block, Blocks, share, shares_of, spread};
 use super::job::{Job, Needs, Problem, count};
-use super::panel::{Panel, Panels};
+use super::panel::{Ahead, Panel, Panels};
 use super::runs::{Runs, gather};
 use super::view::{View, copy};
 use super::{Algorithm, Layout};
@@ -35,17 +39,37 @@ pub(super) struct Winograd {
     /// Blocks of tiles.
     blocks: Blocks,
     panels: Panels,
+    /// Whether the weights are transformed as they are used.
+    is_lazy: bool,
+    /// The tiles that a block has room for.
+    capacity: usize,
     /// The lengths of the regions of a worker's scratch: two patches, factors and products.
     regions: [usize; 4],
 }
 
 impl Winograd {
     pub fn plan(problem: &Problem, tile: usize) -> Result<(Self, Needs)> {
+        Self::with(problem, tile, false)
+    }
+
+    /// F(4x4, 3x3) with the weights left untransformed, if the registers suffice.
+    pub fn plan_lazy(problem: &Problem) -> Option<(Self, Needs)> {
+        Self::with(problem, 4, true).ok().filter(|_| problem.target().registers >= 32)
+    }
+
+    fn with(problem: &Problem, tile: usize, is_lazy: bool) -> Result<(Self, Needs)> {
         let (shape, target) = (&problem.shape, problem.target());
         let (lanes, points) = (target.lanes, (tile + 2) * (tile + 2));
         let runs = [shape.rows, shape.cols].map(|axis| Runs::new(axis, 3));
         let lines = shape.group_inputs() * runs[0].count() * runs[1].count();
-        let panels = Panels::new(target, shape.group_outputs());
+        // Every strip of tiles reads the panel, so it should stay in the level 1 cache.
+        let is_deep = lines > target.l1_bytes / size_of::<f32>() / (4 * lanes);
+        let vectors = match (is_lazy, is_deep) {
+            (true, _) => 1,
+            (false, true) => 2,
+            (false, false) => target.registers / 8,
+        };
+        let panels = Panels::new(shape.group_outputs(), lanes, vectors);
         let [images, rows, cols] = problem.grid();
         let grid = [images, rows.div_ceil(tile), cols.div_ceil(tile)];
         let per_tile = size::product(&[points, lines.next_multiple_of(lanes) + panels.width])?;
@@ -55,13 +79,14 @@ impl Winograd {
         let patch = ((blocks.sides[1] * tile + 2) * (blocks.sides[2] * tile + 2))
             .next_multiple_of(16)
             * lanes;
-        let factors = size::product(&[blocks.cells(), points, lines.next_multiple_of(lanes)])?;
+        let capacity = blocks.cells().next_multiple_of(if is_lazy { lazy::TILES } else { 1 });
+        let factors = size::product(&[capacity, points, lines.next_multiple_of(lanes)])?;
         if u32::try_from(factors).is_err() {
             return Err(Algorithm::Winograd.refuse("the inputs behind a few outputs exceed 16 GB"));
         }
-        let regions = [patch, patch, factors, blocks.cells() * points * panels.width];
-        let plan = Self { tile, runs, lines, blocks, panels, regions };
-        let packed = size::product(&[shape.groups, panels.padded, points, lines])?;
+        let regions = [patch, patch, factors, capacity * points * panels.width];
+        let plan = Self { tile, runs, lines, blocks, panels, is_lazy, capacity, regions };
+        let packed = size::product(&[shape.groups, panels.padded, plan.weights_per_line(), lines])?;
         let cycles = plan.cycles(problem, grid.iter().product());
         Ok((plan, Needs { packed, shared: lines, per_worker: size::sum(&regions)?, cycles }))
     }
@@ -71,7 +96,12 @@ impl Winograd {
         let (blocks, pixels) = (self.blocks.count(), self.tile * self.tile);
         let products =
             points as f32 * (self.panels.cycles(target, tiles.div_ceil(blocks), self.lines) + 60.0);
-        let weights = count([points, self.lines, self.panels.padded]);
+        let products = if self.is_lazy {
+            lazy::CYCLES * count([self.capacity / lazy::TILES, self.lines + 8, self.panels.count()])
+        } else {
+            products
+        };
+        let weights = count([self.weights_per_line(), self.lines, self.panels.padded]);
         let from_afar = weights * shape.groups as f32 > (target.l2_bytes / size_of::<f32>()) as f32;
         let products =
             if from_afar { products.max(0.5 * weights) + 0.1 * weights } else { products };
@@ -94,11 +124,16 @@ impl Winograd {
         (self.tile + 2) * (self.tile + 2)
     }
 
-    /// Where a panel lies among the packed weights: `[point][line][channel]`.
+    fn weights_per_line(&self) -> usize {
+        if self.is_lazy { 9 } else { self.points() }
+    }
+
+    /// Where a panel lies among the packed weights: `[point][line][channel]`, or if the plan is
+    /// lazy `[line][tap][channel]`.
     fn place(&self, group: usize, panel: usize) -> Range<usize> {
         let (channels, width) = self.panels.get(panel);
         let (first, depth) =
-            (group * self.panels.padded + channels.start, self.points() * self.lines);
+            (group * self.panels.padded + channels.start, self.weights_per_line() * self.lines);
         first * depth..(first + width) * depth
     }
 
@@ -130,7 +165,17 @@ impl Winograd {
                 self.transform_inputs(simd, job, (&tiles, group), patches, factors);
                 for panel in panels {
                     let weights = &job.packed[self.place(group, panel)];
-                    self.multiply(simd, tiles.cells(), (offsets, weights), factors, products);
+                    if const { S::REGISTERS >= 32 } && self.is_lazy {
+                        lazy::multiply(
+                            simd,
+                            tiles.cells(),
+                            weights,
+                            (factors, self.slab::<S>()),
+                            products,
+                        );
+                    } else {
+                        self.multiply(simd, tiles.cells(), (offsets, weights), factors, products);
+                    }
                     let Range { start, end } = self.panels.get(panel).0;
                     let first = group * job.problem.shape.group_outputs();
                     if !self.store_outputs(
@@ -151,7 +196,7 @@ impl Winograd {
 
     /// The factors, or the products, of one vector of lines or channels.
     fn slab<S: Simd>(&self) -> usize {
-        self.blocks.cells() * self.points() * S::LANES
+        self.capacity * self.points() * S::LANES
     }
 
     unsafe fn transform_inputs<S: Simd>(
@@ -174,6 +219,9 @@ impl Winograd {
             if lines.len() < S::LANES {
                 // Stale lanes are never used, but subnormal ones would be slow.
                 patch.fill(0.0);
+            }
+            if self.is_lazy {
+                factors[tiles.images * per_image..].fill(0.0);
             }
             for (image, factors) in (0..tiles.images).zip(factors.chunks_mut(per_image)) {
                 let interleaved = View::new(patch.as_mut_ptr(), [1, cols * S::LANES, S::LANES]);
@@ -227,6 +275,7 @@ impl Winograd {
                 bias: &[],
                 activation: Activation::Identity,
                 vector_stride,
+                ahead: Ahead::after(weights),
             };
             let places = (0..tiles).map(|tile| (tile * points + point) * S::LANES);
             let pixels =
