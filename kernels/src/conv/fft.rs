@@ -9,7 +9,7 @@
 //! ```
 
 use super::blocks::{Block, Blocks, share, shares_of, spread};
-use super::job::{Job, Needs, Problem, count};
+use super::job::{Job, Needs, Problem, count, is_cached};
 use super::view::{View, copy};
 use super::weights::Weights;
 use super::window::Window;
@@ -68,7 +68,7 @@ impl Fft {
         let spectra = size::product(&[shape.out_channels, lines, len])?;
         let packed = size::sum(&[plan.header_len(), spectra])?;
         let per_worker = size::sum(&[window.len, LINE, size::product(&[lines + 2, len])?])?;
-        let cached = (spectra + per_worker) as f32 <= (target.l2_bytes / size_of::<f32>()) as f32;
+        let cached = is_cached(target, (spectra + per_worker) as f32);
         let per_product = if cached { 3.5 / target.lanes as f32 } else { 0.55 };
         let per_output = 5.0 * len as f32 / target.lanes as f32
             + if problem.layout == Layout::Nhwc { blocks.cells() as f32 } else { 0.0 };

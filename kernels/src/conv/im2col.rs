@@ -134,7 +134,7 @@ impl Im2col {
         let mut cycles =
             patches.cycles(problem) + vectors * (per_step * depth as f32 + count([3, outputs]));
         if problem.layout == Layout::Nhwc {
-            cycles = 1.2 * cycles + shape.output_len() as f32;
+            cycles = 1.1 * cycles + 0.7 * shape.output_len() as f32;
         }
         Ok((Self(patches), Needs { packed: shape.weights_len(), shared: 0, per_worker, cycles }))
     }

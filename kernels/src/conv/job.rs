@@ -133,6 +133,11 @@ pub(super) fn clamp_tile<S: Simd, const R: usize, const V: usize>(
     }
 }
 
+/// Whether that many values stay in the level 2 cache.
+pub(super) fn is_cached(target: Target, len: f32) -> bool {
+    len * size_of::<f32>() as f32 <= target.l2_bytes as f32
+}
+
 /// The product of counts, for a cost model.
 pub(super) fn count<const N: usize>(factors: [usize; N]) -> f32 {
     factors.iter().map(|&factor| factor as f32).product()

@@ -2,7 +2,7 @@
 
 use crate::conv::Layout;
 use crate::conv::blocks::{Block, Blocks, share, shares_of, spread};
-use crate::conv::job::{Job, Needs, Problem, count};
+use crate::conv::job::{Job, Needs, Problem, count, is_cached};
 use crate::conv::panel::{Ahead, Panel, Panels};
 use crate::conv::view::{View, copy};
 use crate::conv::weights::Weights;
@@ -35,7 +35,10 @@ impl Channels {
 
         let pixels = problem.grid().iter().product::<usize>();
         let products = panels.cycles(target, pixels.div_ceil(blocks.count()), shape.patch_len());
-        let mut cycles = count([shape.groups, blocks.count()]) * (products + 200.0);
+        let waiting = if is_cached(target, shape.weights_len() as f32) { 0.0 } else { 0.2 };
+        let weights = count([panels.padded, shape.patch_len()]);
+        let mut cycles =
+            count([shape.groups, blocks.count()]) * (products + waiting * weights + 200.0);
         cycles += window.map_or(0.0, |window| window.cycles(problem, &blocks));
         let mut per_worker = plan.window_len();
         if problem.layout == Layout::Nchw {

@@ -38,7 +38,10 @@ impl Depthwise {
         let grid @ [images, rows, cols] = problem.grid();
         let blocks = Blocks::consecutive(grid, (OUTPUTS / shape.groups).max(64), 8).within_images();
         let vectors = count([images, rows, cols, shape.groups.div_ceil(problem.target().lanes)]);
-        let cycles = vectors * (4.0 + 0.9 * shape.patch_len() as f32);
+        // Pixels at the sides go one at a time.
+        let sides = (shape.cols.padding[0] + shape.cols.padding[1]) / shape.cols.stride + 2;
+        let per_tap = 1.0 + 2.0 * sides.min(cols) as f32 / cols as f32;
+        let cycles = vectors * (4.0 + per_tap * shape.patch_len() as f32);
         Some((Self { blocks }, Needs { packed: shape.weights_len(), cycles, ..Needs::default() }))
     }
 

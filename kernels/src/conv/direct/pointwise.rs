@@ -54,7 +54,7 @@ impl Pointwise {
         let outputs = strips.start(strips.count);
         let vectors = count([shape.batch, shape.groups, pixels.div_ceil(width), VECTORS]);
         let cycles =
-            vectors * (depth as f32 * (0.53 * outputs as f32 + 2.0) + 4.0 * outputs as f32 + 40.0);
+            vectors * (depth as f32 * (0.53 * outputs as f32 + 1.0) + 4.0 * outputs as f32 + 20.0);
         let (packed, per_worker) = (
             size::product(&[shape.groups, outputs, depth]).ok()?,
             size::product(&[depth, width]).ok()?,
@@ -145,8 +145,10 @@ impl Tile<'_> {
         let target =
             |c: usize, v: usize| self.output.wrapping_add((channel + c) * pixels + starts[v]);
         let mut sums = biased::<S, C, VECTORS>(simd, job.bias, channel);
+        // The next tile's outputs.
         for c in 0..C {
-            (0..VECTORS).for_each(|v| simd.prefetch(target(c, v).wrapping_add(S::LANES - 1)));
+            (0..VECTORS)
+                .for_each(|v| simd.prefetch_far(target(c, v).wrapping_add(3 * S::LANES - 1)));
         }
         // SAFETY: the vectors lie in their planes, and the scratch holds them for each channel.
         unsafe {

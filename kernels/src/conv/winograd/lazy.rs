@@ -11,7 +11,7 @@ use crate::winograd::scaled::{self, POINT_SCALES, POINTS};
 /// Tiles that share a transform: with a row of points each, they fill the registers.
 pub(super) const TILES: usize = 4;
 /// The time for that many tiles, one line and one vector of channels.
-pub(super) const CYCLES: f32 = 125.0;
+pub(super) const CYCLES: f32 = 122.0;
 /// Lines whose weights stay in the level 1 cache while every tile and row uses them.
 const CHUNK: usize = 32;
 

@@ -19,7 +19,7 @@ mod tiles;
 pub(super) use fives::Fives;
 
 use super::blocks::{Block, Blocks, share, shares_of, spread};
-use super::job::{Job, Needs, Problem, count};
+use super::job::{Job, Needs, Problem, count, is_cached};
 use super::panel::{Ahead, Panel, Panels};
 use super::runs::{Runs, gather};
 use super::view::{View, copy};
@@ -102,16 +102,27 @@ impl Winograd {
             products
         };
         let weights = count([self.weights_per_line(), self.lines, self.panels.padded]);
-        let from_afar = weights * shape.groups as f32 > (target.l2_bytes / size_of::<f32>()) as f32;
+        let from_afar = !is_cached(target, weights * shape.groups as f32);
         let products =
-            if from_afar { products.max(0.5 * weights) + 0.1 * weights } else { products };
+            if from_afar { products.max(0.5 * weights) + 0.15 * weights } else { products };
         let moves = if problem.layout == Layout::Nchw { 11.0 } else { 4.0 } * pixels as f32;
         let inputs =
             count([tiles, self.lines.div_ceil(target.lanes)]) * (4.0 * points as f32 + 1.4 * moves);
         let outputs =
             count([tiles, self.panels.padded / target.lanes]) * (3.0 * points as f32 + 0.7 * moves);
-        let gathers =
-            count([120, blocks, self.blocks.sides[0], self.runs[0].count(), self.runs[1].count()]);
+        // Channels last, each run is copied pixel by pixel, however few its channels.
+        let per_run = if problem.layout == Layout::Nhwc {
+            120 + 3 * pixels * self.blocks.cells() / self.blocks.sides[0]
+        } else {
+            120
+        };
+        let gathers = count([
+            per_run,
+            blocks,
+            self.blocks.sides[0],
+            self.runs[0].count(),
+            self.runs[1].count(),
+        ]);
         shape.groups as f32 * (blocks as f32 * products + inputs + outputs + gathers)
     }
 
