@@ -6,14 +6,17 @@
 //! ```
 
 use super::Shape;
-use super::tile::{self, Column, MOST_KERNEL_ROWS, ROWS, Sums};
+use super::tile::{self, Carries, Column, MOST_KERNEL_ROWS, ROWS, Sums};
 use crate::simd::{MAX_LANES, Simd, Vector};
 use crate::workers::LINE;
 use crate::{Backend, Result, size};
 
+/// Rows this far apart share a set of the L1 cache, where a prefetch would evict what is in use.
+const ALIASING_WIDTH: usize = 1024;
+
 /// Floats of scratch for a kernel of this height and width.
 pub(super) fn scratch_len([height, width]: [usize; 2]) -> Result<usize> {
-    size::product(&[size::sum(&[size::product(&[ROWS, width])?, height])?, MAX_LANES])
+    size::product(&[size::sum(&[size::product(&[ROWS, width])?, height, ROWS])?, MAX_LANES])
 }
 
 /// Up to [`ROWS`] rows of one plane's output, from `top` down.
@@ -87,10 +90,10 @@ impl Band<'_> {
         simd: S,
         rows: Rows,
         (output, scratch): (&mut [f32], &mut [f32]),
-        tile: impl Fn(Column, *mut f32) -> Sums<S>,
+        tile: impl Fn(Column, Carries) -> Sums<S>,
     ) {
         let Shape { image: [height, width], kernel, .. } = *self.shape;
-        let (carries, patch) = scratch.split_at_mut(ROWS * (kernel[1] - 1) * S::LANES);
+        let (carries, patch) = scratch.split_at_mut(ROWS * kernel[1] * S::LANES);
         let patch = &mut patch[..(ROWS + rows.count - 1) * S::LANES];
         let top = (self.top + rows.first) as isize - (kernel[0] / 2) as isize;
         let rows_inside = top >= 0 && top as usize + ROWS + rows.count - 1 <= height;
@@ -100,8 +103,11 @@ impl Band<'_> {
         let whole = (width + 1).saturating_sub(S::LANES);
         let read_in_place = if rows_inside { whole } else { 0 };
         let written_whole = if output.len() == ROWS * width && rows.first == 0 { whole } else { 0 };
-        // The first tiles only fill the carries.
-        let start = -((kernel[1] - 1).next_multiple_of(S::LANES) as isize);
+        // The first tiles only fill the carries. Where it pays, the tiles are aligned to the output.
+        let aligns = width.is_multiple_of(S::LANES) && width >= 8 * S::LANES;
+        let skew = if aligns { output.as_ptr().addr() / size_of::<f32>() % S::LANES } else { 0 };
+        let start =
+            -(((kernel[1] - 1).saturating_sub(skew).next_multiple_of(S::LANES) + skew) as isize);
         let lead = ((kernel[1] - 1) / 2) as isize;
         simd.enter(
             #[inline(always)]
@@ -121,7 +127,13 @@ impl Band<'_> {
                         simd.prefetch(next_input.wrapping_add(line));
                     }
                     next_input = next_input.wrapping_add(ROWS * S::LANES);
-                    let sums = tile(column, carries.as_mut_ptr());
+                    if !width.is_multiple_of(ALIASING_WIDTH) {
+                        let ahead = output.as_ptr().wrapping_offset(x).wrapping_add(LINE);
+                        for row in 0..ROWS {
+                            simd.prefetch(ahead.wrapping_add(row.wrapping_mul(width)));
+                        }
+                    }
+                    let sums = tile(column, Carries(carries.as_mut_ptr()));
                     if (x as usize) < written_whole {
                         for row in 0..ROWS {
                             // SAFETY: the band has all its rows, and this vector is within them.
@@ -129,8 +141,8 @@ impl Band<'_> {
                                 sums[row].store(output.as_mut_ptr().add(row * width + x as usize))
                             };
                         }
-                    } else if x >= 0 {
-                        write_edge(simd, sums, output, [x as usize, width], rows.first > 0);
+                    } else if x > -(S::LANES as isize) {
+                        write_edge(simd, sums, output, (x, width), rows.first > 0);
                     }
                     x += S::LANES as isize;
                 }
@@ -182,7 +194,7 @@ fn write_edge<S: Simd>(
     simd: S,
     sums: Sums<S>,
     band: &mut [f32],
-    [x, width]: [usize; 2],
+    (x, width): (isize, usize),
     add: bool,
 ) {
     simd.enter(
@@ -191,7 +203,13 @@ fn write_edge<S: Simd>(
             let mut rest = band;
             for sum in sums {
                 let Some((row, below)) = rest.split_at_mut_checked(width) else { return };
-                let target = &mut row[x..];
+                let target = &mut row[x.max(0) as usize..];
+                let (target, sum) = match (-x).max(0) as usize {
+                    0 => (target, sum),
+                    hidden => {
+                        (&mut target[..S::LANES - hidden], simd.read(&sum.to_array()[hidden..]))
+                    }
+                };
                 simd.write(target, if add { sum + simd.read(target) } else { sum });
                 rest = below;
             }

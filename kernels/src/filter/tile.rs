@@ -8,7 +8,7 @@
 //! sum_j[x] = sum_(j-1)[x - 1] + sum_i kernel[i][j] * input[y + i][x]
 //! ```
 //!
-//! The lane that comes in on the left is from the tile before, which left it in `carries`.
+//! The lane that comes in on the left is from the tile before, which left it in the [`Carries`].
 
 use crate::simd::{Simd, Vector};
 
@@ -37,29 +37,58 @@ impl Column {
     }
 }
 
+/// What the tile before left behind: a vector for each row, for each shift in turn.
+pub(super) struct Carries(pub(super) *mut f32);
+
+impl Carries {
+    /// Moves each vector `count` lanes to the right, and leaves it for the next tile.
+    #[inline(always)]
+    unsafe fn shift<S: Simd>(&mut self, simd: S, vectors: &mut Sums<S>, count: usize) {
+        for vector in vectors {
+            // SAFETY: the caller vouches for one more shift.
+            unsafe {
+                let previous = simd.load(self.0);
+                vector.store(self.0);
+                *vector = vector.shift_in(previous, count);
+                self.0 = self.0.add(S::LANES);
+            }
+        }
+    }
+}
+
 /// Correlates with `K` rows of `width` weights.
 ///
 /// # Safety
-/// The column must have `ROWS + K - 1` vectors, and `carries` `ROWS * (width - 1)`.
+/// The column must have `ROWS + K - 1` vectors, and the carries room for `width` shifts.
 #[inline(always)]
 pub(super) unsafe fn whole<S: Simd, const K: usize>(
     simd: S,
     mut column: Column,
     weights: *const f32,
     width: usize,
-    carries: *mut f32,
+    mut carries: Carries,
 ) -> Sums<S> {
     let mut inputs = [simd.zero(); ROWS + MOST_KERNEL_ROWS - 1];
+    let (mut sums, mut tap) = ([simd.zero(); ROWS], 0);
     // SAFETY: passed on from the caller.
     unsafe {
         for row in 0..ROWS + K - 1 {
             inputs[row] = column.next(simd);
         }
-        across::<S, K>(simd, &inputs, weights, width, carries)
+        loop {
+            for k in 0..K {
+                add_products(simd, &mut sums, &inputs[k..], *weights.add(k * width + tap));
+            }
+            tap += 1;
+            if tap == width {
+                return sums;
+            }
+            carries.shift(simd, &mut sums, 1);
+        }
     }
 }
 
-/// Correlates with the outer product of `down` and `along`, neither of them empty.
+/// Correlates with the outer product of `down` and `along`.
 ///
 /// # Safety
 /// As for [`whole`], with `down.len()` for `K` and `along.len()` for `width`.
@@ -68,10 +97,11 @@ pub(super) unsafe fn separable<S: Simd>(
     simd: S,
     mut column: Column,
     [down, along]: [&[f32]; 2],
-    carries: *mut f32,
+    mut carries: Carries,
 ) -> Sums<S> {
-    let (mut window, mut sums) = ([simd.zero(); ROWS], [simd.zero(); ROWS]);
-    // SAFETY: each weight after the first few rows takes one more of the column.
+    let [mut window, mut columns, mut sums] = [[simd.zero(); ROWS]; 3];
+    // SAFETY: each weight of `down` takes one more of the column, and each shift has a weight of
+    // `along` to itself.
     unsafe {
         for row in 0..ROWS - 1 {
             window[row] = column.next(simd);
@@ -83,43 +113,32 @@ pub(super) unsafe fn separable<S: Simd>(
                 let Some(&weight) = weights.next() else { break 'taps };
                 window[(turn + ROWS - 1) % ROWS] = column.next(simd);
                 for row in 0..ROWS {
-                    sums[row] = window[(turn + row) % ROWS].mul_add(simd.splat(weight), sums[row]);
+                    let input = window[(turn + row) % ROWS];
+                    columns[row] = input.mul_add(simd.splat(weight), columns[row]);
                 }
             }
         }
-        across::<S, 1>(simd, &sums, along.as_ptr(), along.len(), carries)
+        // A shift costs more than one product, so the weights go in pairs.
+        let mut to_the_left = columns;
+        carries.shift(simd, &mut to_the_left, 1);
+        let (odd, pairs) = along.as_rchunks::<2>();
+        if let [weight] = *odd {
+            add_products(simd, &mut sums, &columns, weight);
+        }
+        for (index, &[left, right]) in pairs.iter().enumerate() {
+            if index + odd.len() > 0 {
+                carries.shift(simd, &mut sums, 2);
+            }
+            add_products(simd, &mut sums, &to_the_left, left);
+            add_products(simd, &mut sums, &columns, right);
+        }
     }
+    sums
 }
 
 #[inline(always)]
-unsafe fn across<S: Simd, const K: usize>(
-    simd: S,
-    inputs: &[S::Vector],
-    weights: *const f32,
-    width: usize,
-    mut carries: *mut f32,
-) -> Sums<S> {
-    let mut sums = [simd.zero(); ROWS];
-    let mut tap = 0;
-    // SAFETY: the caller vouches for the weights, and for a carry between each two of their columns.
-    unsafe {
-        loop {
-            for k in 0..K {
-                let weight = simd.splat(*weights.add(k * width + tap));
-                for row in 0..ROWS {
-                    sums[row] = inputs[row + k].mul_add(weight, sums[row]);
-                }
-            }
-            tap += 1;
-            if tap == width {
-                return sums;
-            }
-            for row in 0..ROWS {
-                let previous = simd.load(carries);
-                sums[row].store(carries);
-                sums[row] = sums[row].shift_in(previous);
-                carries = carries.add(S::LANES);
-            }
-        }
+fn add_products<S: Simd>(simd: S, sums: &mut Sums<S>, inputs: &[S::Vector], weight: f32) {
+    for row in 0..ROWS {
+        sums[row] = inputs[row].mul_add(simd.splat(weight), sums[row]);
     }
 }

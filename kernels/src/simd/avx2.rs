@@ -160,9 +160,11 @@ impl Vector for Ymm {
             let (low, high) = self.zip_halves(other);
             (Self(_mm256_shuffle_ps::<0x88>(low.0, high.0)), Self(_mm256_shuffle_ps::<0xdd>(low.0, high.0)))
         };
-        fn shift_in(self, previous: Self) -> Self = {
-            let halves_before = _mm256_castps_si256(_mm256_permute2f128_ps::<0x21>(previous.0, self.0));
-            Self(_mm256_castsi256_ps(_mm256_alignr_epi8::<12>(_mm256_castps_si256(self.0), halves_before)))
+        fn shift_in(self, previous: Self, count: usize) -> Self = {
+            let high = _mm256_castps_si256(self.0);
+            let low = _mm256_castps_si256(_mm256_permute2f128_ps::<0x21>(previous.0, self.0));
+            let shifted = if count == 1 { _mm256_alignr_epi8::<12>(high, low) } else { _mm256_alignr_epi8::<8>(high, low) };
+            Self(_mm256_castsi256_ps(shifted))
         };
         fn reverse(self) -> Self = Self(_mm256_permutevar8x32_ps(self.0, _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0)));
     }

@@ -139,8 +139,11 @@ impl Vector for Zmm {
         fn is_nan(self) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(self.0, self.0);
         fn select(mask: __mmask16, if_set: Self, if_clear: Self) -> Self =
             Self(_mm512_mask_blend_ps(mask, if_clear.0, if_set.0));
-        fn shift_in(self, previous: Self) -> Self =
-            Self(_mm512_castsi512_ps(_mm512_alignr_epi32::<15>(_mm512_castps_si512(self.0), _mm512_castps_si512(previous.0))));
+        fn shift_in(self, previous: Self, count: usize) -> Self = {
+            let (high, low) = (_mm512_castps_si512(self.0), _mm512_castps_si512(previous.0));
+            let shifted = if count == 1 { _mm512_alignr_epi32::<15>(high, low) } else { _mm512_alignr_epi32::<14>(high, low) };
+            Self(_mm512_castsi512_ps(shifted))
+        };
         fn sum(self) -> f32 = _mm512_reduce_add_ps(self.0);
         fn low_bits_to_exponent(self) -> Self =
             Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))));

@@ -347,8 +347,9 @@ pub(crate) trait Vector:
     /// The inverse of [`zip`](Self::zip): the even, then the odd, lanes of `self` then `other`.
     fn unzip(self, other: Self) -> (Self, Self);
     fn reverse(self) -> Self;
-    /// Moves each lane up by one, and takes lane 0 from the last lane of `previous`.
-    fn shift_in(self, previous: Self) -> Self;
+    /// Moves the lanes up by `count`, which is 1 or 2 and at most `LANES`, and fills the first
+    /// from the last of `previous`.
+    fn shift_in(self, previous: Self, count: usize) -> Self;
 }
 
 /// The functions behind [`Simd::enter`]. As methods of the closure they are compiled with the

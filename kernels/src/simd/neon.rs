@@ -62,7 +62,8 @@ impl Vector for Quad {
             Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0))));
         fn zip(self, other: Self) -> (Self, Self) = (Self(vzip1q_f32(self.0, other.0)), Self(vzip2q_f32(self.0, other.0)));
         fn unzip(self, other: Self) -> (Self, Self) = (Self(vuzp1q_f32(self.0, other.0)), Self(vuzp2q_f32(self.0, other.0)));
-        fn shift_in(self, previous: Self) -> Self = Self(vextq_f32::<3>(previous.0, self.0));
+        fn shift_in(self, previous: Self, count: usize) -> Self =
+            Self(if count == 1 { vextq_f32::<3>(previous.0, self.0) } else { vextq_f32::<2>(previous.0, self.0) });
         fn reverse(self) -> Self = Self(vextq_f32::<2>(vrev64q_f32(self.0), vrev64q_f32(self.0)));
     }
 

@@ -78,9 +78,9 @@ macro_rules! portable_backend {
                     }
                     (cast(even), cast(odd))
                 };
-                fn shift_in(self, previous: Self) -> Self = {
+                fn shift_in(self, previous: Self, count: usize) -> Self = {
                     let both: [f32; 2 * $lanes] = cast([previous, self]);
-                    cast(core::array::from_fn::<f32, $lanes, _>(|lane| both[$lanes - 1 + lane]))
+                    cast(core::array::from_fn::<f32, $lanes, _>(|lane| both[$lanes - count + lane]))
                 };
                 fn reverse(self) -> Self = {
                     let mut values: [f32; $lanes] = cast(self);

@@ -48,7 +48,7 @@ impl Vector for f32 {
         fn low_bits_to_exponent(self) -> f32 = f32::from_bits(self.to_bits() << 23);
         fn zip(self, other: f32) -> (f32, f32) = (self, other);
         fn unzip(self, other: f32) -> (f32, f32) = (self, other);
-        fn shift_in(self, previous: f32) -> f32 = previous;
+        fn shift_in(self, previous: f32, _count: usize) -> f32 = previous;
         fn reverse(self) -> f32 = self;
     }
 }
