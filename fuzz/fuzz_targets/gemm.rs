@@ -1,0 +1,4 @@
+//! Matrix products and vector operations.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| convlane_fuzz::check_family("gemm", bytes));
