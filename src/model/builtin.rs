@@ -89,16 +89,37 @@ impl Builtin {
 
     /// A way to train it on `data` that needs no tuning.
     pub fn recipe(self, data: &Dataset) -> Recipe {
-        let usual = Recipe::for_data(data);
+        let all = data.len().min(Trainer::MAX_BATCH_SIZE);
+        self.recipe_in_batches(
+            data,
+            if self.is_least_squares(data) { all } else { Recipe::default().batch_size },
+        )
+    }
+
+    fn is_least_squares(self, data: &Dataset) -> bool {
+        self == Self::Linear && data.schema().classes().is_none()
+    }
+
+    /// As [`recipe`](Self::recipe), for a batch size of the caller's choice.
+    pub fn recipe_in_batches(self, data: &Dataset, batch_size: usize) -> Recipe {
+        let usual = Recipe { batch_size, ..Recipe::for_data(data) };
+        // On standardised inputs the curvature of least squares is at most their number, so with
+        // all the data in each batch this rate always converges.
+        let safe_rate = 2.0 / (data.sample_len() + 1) as f32;
         match self {
-            // On standardised inputs the curvature is at most their number, so with the whole
-            // data in each batch this rate always converges.
-            Self::Linear if data.schema().classes().is_none() => Recipe {
-                epochs: 500,
-                batch_size: data.len().min(Trainer::MAX_BATCH_SIZE),
-                rule: Optimizer::sgd(2.0 / (data.sample_len() + 1) as f32, 0.95).into(),
-                ..usual
-            },
+            _ if self.is_least_squares(data) && batch_size >= data.len() => {
+                Recipe { epochs: 500, rule: Optimizer::sgd(safe_rate, 0.95).into(), ..usual }
+            }
+            // Smaller batches are noisy, so they need a rate that is lower and then falls.
+            _ if self.is_least_squares(data) => {
+                let rate = safe_rate * (batch_size as f32 / 256.0).min(1.0);
+                Recipe {
+                    rule: Optimizer::sgd(rate, 0.95).into(),
+                    schedule: Schedule::Cosine,
+                    ..usual
+                }
+            }
+            Self::Linear => Recipe { schedule: Schedule::Cosine, ..usual },
             // A falling rate settles the weights when no plane separates the classes.
             Self::Perceptron => {
                 Recipe { rule: Rule::Perceptron { rate: 1.0 }, schedule: Schedule::Cosine, ..usual }

@@ -14,9 +14,9 @@ pub use scores::Guess;
 
 use crate::buffer::zeros;
 use crate::data::{Dataset, Preprocessing, Schema, Target};
-use crate::nn::Network;
+use crate::nn::{Layer, Network};
 use crate::train::{Batch, Loss, Predictor};
-use crate::{Engine, Error, Result};
+use crate::{Activation, Engine, Error, Result};
 use ndarray::ArrayD;
 
 /// Outputs that are held at once when only a summary of them is wanted.
@@ -54,6 +54,22 @@ impl Model {
             "{} gives {given} outputs, but the data has {needed} {wanted}",
             last.unwrap_or_default()
         )))
+    }
+
+    /// Joins a network to the standardisation of `train`. Target values stay as they are if the
+    /// last layer confines its outputs, since it could not reach standardised ones.
+    pub fn for_data(network: Network, train: &Dataset) -> Result<Self> {
+        let mut model = Self::new(network, Preprocessing::fit(train)?)?;
+        let is_free = match model.last_layer() {
+            Layer::Activation(last) => {
+                matches!(last, Activation::Identity | Activation::LeakyRelu(_))
+            }
+            last => last != Layer::Softmax,
+        };
+        if !is_free {
+            model.preprocessing.targets = Preprocessing::identity(train.schema()).targets;
+        }
+        Ok(model)
     }
 
     /// Records what the network was trained to minimise, which says how to read its scores.
@@ -99,8 +115,9 @@ impl Model {
         let stays_binary =
             self.output_len() == 1 && train.schema().classes().map(<[_]>::len) == Some(2);
         let outputs = if stays_binary { 1 } else { train.outputs() };
-        let preprocessing = Preprocessing { inputs, ..Preprocessing::fit(train)? };
-        Self::new(self.network.with_new_head(outputs, seed)?, preprocessing)
+        let mut model = Self::for_data(self.network.with_new_head(outputs, seed)?, train)?;
+        model.preprocessing.inputs = inputs;
+        Ok(model)
     }
 
     /// The outputs for raw samples, `[N, ...]`: a score for each class, or values in the targets'
@@ -157,6 +174,11 @@ impl Model {
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn last_layer(&self) -> Layer {
+        let nodes = self.network.architecture().nodes();
+        nodes[nodes.len() - 1].layer
     }
 
     pub(crate) fn output_len(&self) -> usize {

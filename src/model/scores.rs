@@ -67,18 +67,42 @@ impl Model {
     pub(crate) fn usual_loss(&self) -> Loss {
         match self.schema().classes() {
             None => Loss::SquaredError,
-            Some(_) if self.output_len() == 1 || self.ends_in(SIGMOID) => Loss::BinaryCrossEntropy,
+            Some(_) if self.output_len() == 1 || self.last_layer() == SIGMOID => {
+                Loss::BinaryCrossEntropy
+            }
             Some(_) => Loss::CrossEntropy,
         }
     }
 
-    fn gives_probabilities(&self) -> bool {
-        self.ends_in(Layer::Softmax)
-            || self.ends_in(SIGMOID) && self.loss != Some(Loss::CrossEntropy)
+    /// Fails if training to minimise the model's loss could not make it right.
+    pub(crate) fn check_loss(&self) -> Result<()> {
+        let (last, has_values) = (self.last_layer(), self.schema().classes().is_none());
+        Err(Error::invalid(match (self.loss, last) {
+            _ if !has_values && self.schema().outputs() == 1 => {
+                "all samples are of one class, so there is nothing to learn"
+            }
+            (Some(_), Layer::Activation(Activation::Sign)) => {
+                "no gradient passes the final sign layer; use the perceptron rule"
+            }
+            (Some(_), Layer::Softmax) if self.output_len() == 1 => {
+                "the softmax of a single output is always 1; end in a sigmoid or in no activation"
+            }
+            (Some(Loss::CrossEntropy), SIGMOID)
+            | (Some(Loss::BinaryCrossEntropy), Layer::Softmax) => {
+                "cross-entropy goes with a final softmax, and binary cross-entropy with a sigmoid"
+            }
+            (Some(Loss::CrossEntropy), Layer::Softmax)
+            | (Some(Loss::BinaryCrossEntropy), SIGMOID)
+            | (Some(Loss::SquaredError) | None, _) => return Ok(()),
+            _ if has_values => {
+                "cross-entropies need classes, or probabilities and a final softmax or sigmoid"
+            }
+            _ => return Ok(()),
+        }))
     }
 
-    fn ends_in(&self, layer: Layer) -> bool {
-        self.network.architecture().nodes().last().is_some_and(|node| node.layer == layer)
+    fn gives_probabilities(&self) -> bool {
+        [Layer::Softmax, SIGMOID].contains(&self.last_layer())
     }
 }
 

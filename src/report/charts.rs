@@ -13,6 +13,8 @@ const PARTS: [(&str, RGBColor); 3] = [
     ("validation", RGBColor(217, 119, 6)),
     ("test", RGBColor(5, 150, 105)),
 ];
+/// A shorter axis would have ticks between epochs.
+const FEWEST_EPOCHS: usize = 4;
 const MOST_POINTS: usize = 1000;
 
 type Chart<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
@@ -45,7 +47,9 @@ fn svg(
             crate::formats::array::Shortest(super::digits(value).parse().unwrap_or(0.0)).to_string()
         };
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).label_style(("sans-serif", 15));
+        mesh.light_line_style(TRANSPARENT)
+            .bold_line_style(BLACK.mix(0.08))
+            .label_style(("sans-serif", 15));
         mesh.x_labels(7)
             .x_label_formatter(&label)
             .y_label_formatter(&label)
@@ -63,8 +67,10 @@ fn svg(
 pub(super) fn curves(name: &str, parts: [Vec<(usize, f64)>; 3]) -> Result<Markup> {
     let all = || parts.iter().flatten();
     let Some(last) = all().map(|&(epoch, _)| epoch).max() else { return Ok(html! {}) };
-    let chart =
-        svg(["epoch", name], [0.0..last as f64, span(all().map(|&(_, value)| value))], |chart| {
+    let chart = svg(
+        ["epoch", name],
+        [0.0..last.max(FEWEST_EPOCHS) as f64, span(all().map(|&(_, value)| value))],
+        |chart| {
             for (points, (_, colour)) in parts.iter().zip(PARTS) {
                 let step = points.len().div_ceil(MOST_POINTS).max(1);
                 let points =
@@ -75,7 +81,8 @@ pub(super) fn curves(name: &str, parts: [Vec<(usize, f64)>; 3]) -> Result<Markup
                 )?;
             }
             Ok(())
-        })?;
+        },
+    )?;
     Ok(html! {
         div {
             (chart)

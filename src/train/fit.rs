@@ -1,9 +1,9 @@
 //! The training loop: epochs of shuffled batches, each ending in a checkpoint.
 
 use super::checkpoint::fingerprint;
-use super::{Augmentation, Batch, Checkpoint, Epoch, Loss, Recipe, Rule, Settings, Trainer};
+use super::{Augmentation, Batch, Checkpoint, Epoch, Recipe, Rule, Settings, Trainer};
 use super::{Validation, perceptron};
-use crate::data::{Dataset, Preprocessing};
+use crate::data::Dataset;
 use crate::model::{Model, all_finite};
 use crate::nn::Network;
 use crate::{Engine, Error, Result};
@@ -52,8 +52,8 @@ enum Learner {
 impl Run {
     /// Starts a run. The preprocessing is fitted on `data` without its validation split.
     pub fn new(engine: &Engine, network: Network, data: &Dataset, recipe: Recipe) -> Result<Self> {
-        let preprocessing = Preprocessing::fit(&split(data, &recipe)?.0)?;
-        Self::from_model(engine, Model::new(network, preprocessing)?, data, recipe)
+        let model = Model::for_data(network, &split(data, &recipe)?.0)?;
+        Self::from_model(engine, model, data, recipe)
     }
 
     /// Starts a run from a model's weights and preprocessing, with a fresh optimiser.
@@ -96,17 +96,12 @@ impl Run {
         let Checkpoint { model, recipe, .. } = &checkpoint;
         recipe.check()?;
         model.check_labelled(data)?;
-        let refusal = match model.schema().classes() {
-            Some([_]) => Some("all samples are of one class, so there is nothing to learn"),
-            None if model.loss() != Some(Loss::SquaredError) => {
-                Some("values are learnt by squared error; the other losses and rules need classes")
-            }
-            _ if data.shape().len() == 1 && recipe.augmentation != Augmentation::default() => Some(
+        model.check_loss()?;
+        if data.shape().len() == 1 && recipe.augmentation != Augmentation::default() {
+            return Err(Error::invalid(
                 "only images and signals can be shifted or flipped, and these samples are flat",
-            ),
-            _ => None,
-        };
-        refusal.map_or(Ok(()), |cause| Err(Error::invalid(cause)))?;
+            ));
+        }
         let (train, validation) = split(data, recipe)?;
         let mut run = Self { engine: engine.clone(), train, validation, checkpoint, learner: None };
         run.learner = Some(run.restore()?);

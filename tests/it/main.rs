@@ -10,6 +10,7 @@ mod conv_peers;
 mod dataset;
 #[cfg(feature = "files")]
 mod files;
+mod fit;
 #[cfg(feature = "files")]
 mod formats;
 mod image_filters;
@@ -20,6 +21,8 @@ mod linalg_command;
 mod load_images;
 #[cfg(feature = "files")]
 mod load_tables;
+#[cfg(feature = "files")]
+mod model_files;
 mod network;
 #[cfg(feature = "files")]
 mod pytorch;
@@ -27,3 +30,5 @@ mod random_network;
 mod signals;
 #[cfg(feature = "files")]
 mod signals_scipy;
+#[cfg(feature = "cli")]
+mod train_commands;

@@ -186,6 +186,7 @@ fn print(
     if kept != number {
         text += &format!("  (keeping epoch {kept})");
     }
+    text.truncate(text.trim_end().len());
     if is_last {
         inspect::add_coefficients(checkpoint.model(), &mut json, &mut text);
     }

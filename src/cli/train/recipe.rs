@@ -11,7 +11,7 @@ pub(super) struct RecipeArgs {
     pub epochs: Option<u32>,
     /// The most samples in a step [default: 64; linear: all]
     #[arg(long, value_name = "N")]
-    batch_size: Option<usize>,
+    pub batch_size: Option<usize>,
     /// [default: sgd]
     #[arg(long)]
     optimizer: Option<OptimizerName>,
@@ -24,7 +24,7 @@ pub(super) struct RecipeArgs {
     /// [default: 0; adamw: 0.01]
     #[arg(long, value_name = "DECAY")]
     weight_decay: Option<f32>,
-    /// How the learning rate falls [default: constant]
+    /// How the learning rate falls [default: constant; some models have their own]
     #[arg(long)]
     schedule: Option<ScheduleName>,
     /// Epochs between the steps of the step schedule [default: a third of all]

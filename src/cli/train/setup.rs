@@ -2,7 +2,7 @@
 
 use super::{Args, saving};
 use crate::cli::models::Choice;
-use convlane::data::{self, Dataset, Schema, Source, Task};
+use convlane::data::{self, Dataset, Schema, Task};
 use convlane::model::{Builtin, Model};
 use convlane::nn::{Architecture, Network};
 use convlane::train::{Recipe, Run};
@@ -50,12 +50,15 @@ impl Args {
     }
 
     fn begin(&self, engine: &Engine, choice: Choice, path: &Path, train: &Dataset) -> Result<Run> {
-        let recipe = self.recipe.apply(match &choice {
-            Choice::Builtin(builtin) => builtin.recipe(train),
-            Choice::Blueprint(_) => Recipe::for_data(train),
-            Choice::Saved(model) => {
-                builtin_of(model).map_or(Recipe::for_data(train), |builtin| builtin.recipe(train))
-            }
+        let builtin = match &choice {
+            Choice::Builtin(builtin) => Some(*builtin),
+            Choice::Blueprint(_) => None,
+            Choice::Saved(model) => builtin_of(model),
+        };
+        let recipe = self.recipe.apply(match (builtin, self.recipe.batch_size) {
+            (Some(builtin), Some(batch_size)) => builtin.recipe_in_batches(train, batch_size),
+            (Some(builtin), None) => builtin.recipe(train),
+            (None, _) => Recipe::for_data(train),
         })?;
         let mut network = match choice {
             Choice::Builtin(builtin) => builtin.network(train, recipe.seed)?,
@@ -96,7 +99,13 @@ impl Args {
         if let Some(epochs) = self.recipe.epochs {
             checkpoint.set_epochs(epochs as usize);
         }
-        if self.recipe.apply(*checkpoint.recipe())? != *checkpoint.recipe() {
+        let architecture = checkpoint.model().network().architecture();
+        let is_frozen = |name: &String| {
+            architecture.position(name).is_ok_and(|at| architecture.nodes()[at].frozen)
+        };
+        if self.recipe.apply(*checkpoint.recipe())? != *checkpoint.recipe()
+            || !self.frozen(architecture).iter().all(is_frozen)
+        {
             let advice = "a resumed run keeps its settings, apart from --epochs; to train on with \
                           others, give the file to --model";
             return Err(Error::invalid(advice).in_file(path));
@@ -125,7 +134,7 @@ impl Args {
         schema: Option<&Schema>,
         options: &data::Options,
     ) -> Result<(Dataset, Option<Dataset>)> {
-        let source: Source = self.data.source(schema, options)?;
+        let source = self.data.source(schema, options)?;
         if self.test_share == 0.0 {
             return Ok((source.train, source.test));
         }
