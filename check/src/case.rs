@@ -78,11 +78,16 @@ impl<F: Family> Case<F> {
     pub fn as_test(&self, call: &str) -> String {
         let path = core::any::type_name::<F>();
         let module = path.rsplit_once("::").map_or(path, |(module, _)| module);
+        let mut imports = String::from("use convlane_check::literal::*;");
+        if !module.starts_with("convlane_check::harness") {
+            // By name too, since `literal` has shapes of its own.
+            imports += &format!("\n    use {{{module}::*, {path}}};");
+        }
         let Self { shape, setup } = self;
         format!(
-            "#[test]\nfn shrunk_case() {{\n    use convlane_check::literal::*;\n    \
-             use {module}::*;\n    let shape = {shape:?};\n    let setup = {setup:?};\n    \
-             let case = Case {{ shape, setup }};\n    {call}.unwrap();\n}}"
+            "#[test]\nfn shrunk_case() {{\n    {imports}\n    let shape = {shape:?};\n    \
+             let setup = {setup:?};\n    let case = Case {{ shape, setup }};\n    \
+             {call}.unwrap();\n}}"
         )
     }
 

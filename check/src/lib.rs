@@ -1,5 +1,7 @@
 //! Differential testing of kernels against `f64` loops.
 //!
+//! To check a kernel of your own, start at [`harness`].
+//!
 //! A [`Case`] is a small shape, of some [`Family`], and a [`Setup`]: the seed and kind of its
 //! values, and where its buffers lie. The same cases serve quickcheck, `convlane check` and the
 //! fuzzer. Without the `std` feature they still run, given an allocator: see [`Sample::from_seed`].
@@ -9,10 +11,14 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
+#[cfg(feature = "std")]
+mod allocations;
 mod case;
 mod draw;
 pub mod families;
 mod fault;
+#[cfg(feature = "std")]
+pub mod harness;
 #[cfg(feature = "std")]
 mod isolate;
 mod lab;
@@ -24,6 +30,8 @@ mod search;
 mod values;
 mod workers;
 
+#[cfg(feature = "std")]
+pub use allocations::CountingAllocator;
 pub use case::{Case, Family, Setup, assert_shape};
 pub use convlane_kernels as kernels;
 pub use draw::Draw;
@@ -38,6 +46,8 @@ pub use values::Values;
 
 /// The names that a printed case uses.
 pub mod literal {
+    #[cfg(feature = "std")]
+    pub use crate::harness::{Accuracy::*, Conv, Gemm, Layout::*, Toeplitz};
     pub use crate::{Case, Placement::*, Setup, Values::*};
     pub use convlane_kernels::Activation::*;
     pub use convlane_kernels::geometry::{Axis, ConvShape};

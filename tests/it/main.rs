@@ -1,5 +1,8 @@
 //! The integration tests, in one binary so that they link once.
 
+mod allocation;
+#[cfg(feature = "cli")]
+mod check_command;
 #[cfg(feature = "cli")]
 mod command;
 mod conv;

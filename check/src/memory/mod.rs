@@ -30,6 +30,8 @@ const DIRT: [u8; 4] = 0x7fc0_dead_u32.to_ne_bytes();
 pub enum Placement {
     /// Each ends right before an inaccessible page.
     PageEnd,
+    /// Each ends as near to an inaccessible page as a start aligned to this many bytes allows.
+    AlignedPageEnd(usize),
     /// Each starts right after an inaccessible page.
     PageStart,
     /// The first starts this many elements past a cache line, the second twice as many, and so on.
@@ -56,9 +58,13 @@ pub struct Buffer<'lab, T = f32> {
 /// Memory for `size` bytes, and where in it they start.
 fn allocate(placement: Placement, size: usize, element: usize) -> (Storage, usize) {
     #[cfg(all(feature = "std", unix))]
-    if let Placement::PageEnd | Placement::PageStart = placement {
+    if !matches!(placement, Placement::Offset(_)) {
         let pages = pages::Guarded::new(size + CANARY_BYTES);
-        let start = if placement == Placement::PageEnd { pages.len() - size } else { 0 };
+        let start = match placement {
+            Placement::PageEnd => pages.len() - size,
+            Placement::AlignedPageEnd(bytes) => (pages.len() - size) / bytes * bytes,
+            _ => 0,
+        };
         return (Box::new(pages), start);
     }
     let offset = if let Placement::Offset(offset) = placement { offset } else { 0 };
