@@ -50,7 +50,9 @@ def read(name: str, header: int) -> NDArray[np.uint8]:
     return np.frombuffer(gzip.decompress((DATA / name).read_bytes()), np.uint8, offset=header)
 
 
-def pytorch(make: Callable[[], nn.Module], images: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Timer:
+def pytorch(
+    make: Callable[[], nn.Module], images: NDArray[np.uint8], labels: NDArray[np.uint8]
+) -> Timer:
     """Channels-last with fused SGD, on images that are standardised beforehand."""
     x, y = torch.tensor(images).float(), torch.tensor(labels).long()
     x = (x - x.mean()) / x.std()
@@ -85,10 +87,16 @@ def workloads(threads: int) -> Iterator[Workload]:
     torch.set_num_threads(threads)
     images = read("train-images-idx3-ubyte.gz", 16).reshape(-1, 1, 28, 28)
     labels = read("train-labels-idx1-ubyte.gz", 8)
-    models = [("mlp", mlp, 60000, 4), ("lenet5", lenet5, 60000, 4), ("vgg-small", vgg_small, 1280, 2)]
+    models = [
+        ("mlp", mlp, 60000, 4),
+        ("lenet5", lenet5, 60000, 4),
+        ("vgg-small", vgg_small, 1280, 2),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         for name, make, samples, target in models:
             count, data = min(samples, MOST_SAMPLES), Path(folder) / f"{name}.npz"
             np.savez(data, x=images[:count], y=labels[:count])
             peers = {"PyTorch": pytorch(make, images[:count], labels[:count])}
-            yield Workload(f"{name}, {count} images", partial(ours, name, data, threads), peers, target)
+            yield Workload(
+                f"{name}, {count} images", partial(ours, name, data, threads), peers, target
+            )
