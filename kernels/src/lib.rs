@@ -29,6 +29,7 @@ pub mod layers;
 pub mod optim;
 pub mod reference;
 mod size;
+mod threes;
 pub mod toeplitz;
 pub mod vector;
 mod winograd;

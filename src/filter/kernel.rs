@@ -169,7 +169,8 @@ fn checked_shape(shape: [usize; 2]) -> Result<[usize; 2]> {
 }
 
 fn pays_to_separate([height, width]: [usize; 2]) -> bool {
-    height.saturating_mul(width) / 2 > height + width
+    // A 3x3 kernel has code of its own, in which the second pass needs no more shifts.
+    [height, width] == [3, 3] || height.saturating_mul(width) / 2 > height + width
 }
 
 /// A column and a row whose products are each within a few roundings of their weight.

@@ -24,7 +24,8 @@ pub struct Filter {
 
 impl Family for Filter {
     fn draw(draw: &mut Draw<'_>) -> Self {
-        let kernel = [draw.size(1..=20), draw.size(1..=20)];
+        let is_three_by_three = draw.int(0..=3) == 3;
+        let kernel = [(); 2].map(|()| if is_three_by_three { 3 } else { draw.size(1..=20) });
         let image = [draw.size(0..=40), draw.size(0..=300)];
         let planes = (1 + draw.rarely(0..=3)) % 4;
         Self { planes, image, kernel, separable: draw.flag(), border: draw.pick(&Border::ALL) }

@@ -30,6 +30,7 @@ pub(crate) struct Stencil<'a> {
     pub rows: Axis,
     pub cols: Axis,
     pub bias: f32,
+    /// Only its clamp is applied.
     pub activation: Activation,
     /// The distance between the rows of the input, and of the output.
     pub pitches: [usize; 2],
@@ -66,7 +67,6 @@ impl Stencil<'_> {
             first >= axis.padding[0]
                 && first + count + axis.kernel - 1 <= axis.padding[0] + axis.input
         };
-        let rest = self.activation.after_clamp();
         simd.enter(
             #[inline(always)]
             move || {
@@ -117,15 +117,6 @@ impl Stencil<'_> {
                     }
                     tiles!(2);
                     tiles!(1);
-                    if rest != Activation::Identity {
-                        for row in row..row + height {
-                            // SAFETY: this row of the rectangle is ours.
-                            rest.apply_with(simd, unsafe {
-                                let start = output.add(row * self.pitches[1] + cols.start);
-                                core::slice::from_raw_parts_mut(start, cols.len())
-                            });
-                        }
-                    }
                 }
             },
         );

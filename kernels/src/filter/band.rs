@@ -8,8 +8,9 @@
 use super::Shape;
 use super::tile::{self, Carries, Column, MOST_KERNEL_ROWS, ROWS, Sums};
 use crate::simd::{MAX_LANES, Simd, Vector};
+use crate::threes::Threes;
 use crate::workers::LINE;
-use crate::{Backend, Result, size};
+use crate::{Activation, Backend, Result, size};
 
 /// Rows this far apart share a set of the L1 cache, where a prefetch would evict what is in use.
 const ALIASING_WIDTH: usize = 1024;
@@ -48,6 +49,9 @@ impl Band<'_> {
     #[inline(always)]
     fn run_with<S: Simd>(self, simd: S, output: &mut [f32], scratch: &mut [f32]) {
         let [height, width] = self.shape.kernel;
+        if self.shape.kernel == [3, 3] {
+            return self.run_threes(simd, output);
+        }
         if self.shape.separable {
             let factors = [&self.kernel[..height], &self.kernel[height..][..width]];
             return self.sweep(
@@ -82,6 +86,25 @@ impl Band<'_> {
             }
             sweep!(1 2 3 4 5 6 7 8 9);
         }
+    }
+
+    #[inline(always)]
+    fn run_threes<S: Simd>(self, simd: S, output: &mut [f32]) {
+        let Shape { image: [height, width], border, .. } = *self.shape;
+        let threes = Threes {
+            taps: self.kernel,
+            bias: 0.0,
+            activation: Activation::Identity,
+            input: [height, width],
+            reach: [1, 1],
+            border,
+            output_width: width,
+        };
+        let input = self.plane[..height * width].as_ptr();
+        let rows = self.top..self.top + output.len() / width;
+        let first_row = output.as_mut_ptr().wrapping_sub(self.top * width);
+        // SAFETY: the input is a whole plane, and the rectangle is `output`.
+        unsafe { threes.run(simd, (input, first_row), [rows, 0..width]) }
     }
 
     #[inline(always)]

@@ -123,6 +123,23 @@ impl Zmm {
     }
 }
 
+/// Lanes `FIRST..` of `low` followed by `high`. The compiler turns the intrinsic into a permute
+/// that overwrites an operand, which costs a move and a register of indices.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn align<const FIRST: u8>(high: __m512, low: __m512) -> __m512 {
+    let lanes;
+    // SAFETY: the instruction touches only these registers.
+    unsafe {
+        core::arch::asm!(
+            "valignd {}, {}, {}, {}",
+            lateout(zmm_reg) lanes, in(zmm_reg) high, in(zmm_reg) low, const FIRST,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    lanes
+}
+
 impl Vector for Zmm {
     type Mask = __mmask16;
 
@@ -139,11 +156,8 @@ impl Vector for Zmm {
         fn is_nan(self) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_UNORD_Q>(self.0, self.0);
         fn select(mask: __mmask16, if_set: Self, if_clear: Self) -> Self =
             Self(_mm512_mask_blend_ps(mask, if_clear.0, if_set.0));
-        fn shift_in(self, previous: Self, count: usize) -> Self = {
-            let (high, low) = (_mm512_castps_si512(self.0), _mm512_castps_si512(previous.0));
-            let shifted = if count == 1 { _mm512_alignr_epi32::<15>(high, low) } else { _mm512_alignr_epi32::<14>(high, low) };
-            Self(_mm512_castsi512_ps(shifted))
-        };
+        fn shift_in(self, previous: Self, count: usize) -> Self =
+            Self(if count == 1 { align::<15>(self.0, previous.0) } else { align::<14>(self.0, previous.0) });
         fn sum(self) -> f32 = _mm512_reduce_add_ps(self.0);
         fn low_bits_to_exponent(self) -> Self =
             Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))));

@@ -1,10 +1,13 @@
-//! One-channel and depthwise convolution of NCHW tensors at stride 1: a [`Stencil`] on each plane.
+//! One-channel and depthwise convolution of NCHW tensors at stride 1: [`Threes`] or a
+//! [`Stencil`] on each plane.
 
 use crate::conv::Layout;
 use crate::conv::blocks::{Blocks, even_piece, spread};
 use crate::conv::job::{Job, Needs, Problem, count};
 use crate::conv::stencil::{ROWS, Stencil};
+use crate::filter::Border;
 use crate::simd::Simd;
+use crate::threes::Threes;
 use crate::workers::Team;
 
 /// The outputs in a block.
@@ -34,7 +37,13 @@ impl Planes {
         let edges = count([12, shape.rows.kernel.div_ceil(3), vectors.min(4)]);
         let per_band =
             (vectors as f32 * per_tap_col + edges) * shape.cols.kernel as f32 + count([8, vectors]);
-        let cycles = planes * (100.0 + rows.div_ceil(ROWS) as f32 * per_band);
+        let per_plane = if is_three_by_three(problem) {
+            let tall = Threes::rows(problem.target());
+            count([rows.next_multiple_of(tall), vectors + 1, 7])
+        } else {
+            rows.div_ceil(ROWS) as f32 * per_band
+        };
+        let cycles = planes * (100.0 + per_plane);
         Some((Self { blocks }, Needs { packed: shape.weights_len(), cycles, ..Needs::default() }))
     }
 
@@ -45,20 +54,35 @@ impl Planes {
         let pitches = [shape.cols.input, shape.cols.output()];
         spread(team, self.blocks.count() * channels, &|item, _| {
             let (block, channel) = (self.blocks.get(item / channels), item % channels);
-            let stencil = Stencil {
-                taps: &job.packed[channel * taps..][..taps],
-                rows: shape.rows,
-                cols: shape.cols,
-                bias: job.bias_of(channel),
-                activation: job.activation,
-                pitches,
-            };
+            let (taps, bias) = (&job.packed[channel * taps..][..taps], job.bias_of(channel));
             let input = job.input.view(block.image, [channel / multiplier, 0, 0]).start;
             let output = job.output.view(block.image, [channel, 0, 0]).start;
-            let (rows, cols) =
-                (block.row..block.row + block.rows, block.col..block.col + block.cols);
+            let rectangle = [block.row..block.row + block.rows, block.col..block.col + block.cols];
+            let (rows, cols, activation) = (shape.rows, shape.cols, job.activation);
             // SAFETY: the caller vouches for the job, and each item has outputs of its own.
-            unsafe { stencil.run(simd, input, output, rows, cols) };
+            unsafe {
+                if is_three_by_three(job.problem) {
+                    let threes = Threes {
+                        taps,
+                        bias,
+                        activation,
+                        input: [rows.input, cols.input],
+                        reach: [rows.padding[0], cols.padding[0]],
+                        border: Border::Zero,
+                        output_width: pitches[1],
+                    };
+                    threes.run(simd, (input, output), rectangle);
+                } else {
+                    let [own_rows, own_cols] = rectangle;
+                    let stencil = Stencil { taps, rows, cols, bias, activation, pitches };
+                    stencil.run(simd, input, output, own_rows, own_cols);
+                }
+                job.finish(simd, &block, channel..channel + 1);
+            }
         });
     }
+}
+
+fn is_three_by_three(problem: &Problem) -> bool {
+    [problem.shape.rows.kernel, problem.shape.cols.kernel] == [3, 3]
 }
