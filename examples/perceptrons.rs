@@ -3,7 +3,7 @@
 //! One layer draws lines, a second intersects half-planes, and a third unites the regions.
 //! The picture is printed; give a file name such as `regions.png` to save it as well.
 
-use convlane::formats::image::{self, Depth, Image};
+use convlane::formats::image::{self, Image};
 use convlane::ndarray::{Array2, Array3, Axis, array, concatenate};
 use convlane::nn::Network;
 use convlane::train::Predictor;
@@ -35,7 +35,7 @@ fn main() -> Result<()> {
     let gap = Array2::zeros((256, 8));
     let both = concatenate![Axis(1), left, gap, right];
     let planes = both.mapv(|z| 0.5 + 0.4 * z).insert_axis(Axis(0));
-    image::write(path, &Image { planes, alpha: None, depth: Depth::Eight })
+    image::write(path, &Image::new(planes))
 }
 
 /// A dense layer and a sign for each pair of weights and biases.

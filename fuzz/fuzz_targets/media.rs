@@ -29,7 +29,7 @@ impl Media {
         let ((height, width), mut next) = (self.shape(), self.numbers());
         let shape = (if self.colour { 3 } else { 1 }, height, width);
         let planes = Array3::from_shape_simple_fn(shape, || f32::from(next() as u8) / 255.0);
-        image::Image { planes, alpha: None, depth: image::Depth::Eight }
+        image::Image::new(planes)
     }
 
     /// A file of 16-bit PCM, and its samples as `[channels, frames]`.

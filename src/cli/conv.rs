@@ -4,7 +4,7 @@ use super::{Options, arrays};
 use convlane::conv::matrices::{self, SparseMatrix};
 use convlane::conv::{self, Algorithm, Layout, Padding, Settings};
 use convlane::formats::array;
-use convlane::formats::image::{self, Depth, Image};
+use convlane::formats::image::{self, Image};
 use convlane::ndarray::{Array2, Array3, ArrayD, ArrayView2};
 use convlane::{Activation, Error, Result};
 use serde_json::json;
@@ -144,8 +144,10 @@ impl Args {
             if self.show_matrix {
                 let (rows, cols) = matrix.dim();
                 let object = json!({"matrix": arrays::json(matrix.view()), "shape": [rows, cols], "meaning": meaning});
+                let is_plain = bias.is_none() && settings.activation == Activation::Identity;
+                let more = if is_plain { "" } else { ", with the bias and activation" };
                 let text = format!(
-                    "{meaning} ({rows}x{cols}):\n{}\n\nresult:",
+                    "{meaning} ({rows}x{cols}):\n{}\n\nresult{more}:",
                     arrays::text(matrix.view())
                 );
                 options.print(object, text)?;
@@ -190,20 +192,23 @@ impl Args {
         }
         if of_patches {
             let taps = &kernel.shape()[if kernel.ndim() > 2 { 2 } else { 0 }..];
-            let meaning = "the flattened kernel times this matrix of patches is the result";
+            let meaning = match shape.groups {
+                1 => "the flattened kernel times this matrix of patches is the convolution",
+                _ => "a flattened kernel times its group's rows of this matrix is its convolution",
+            };
             return Ok((matrices::im2col(input.view(), taps, settings)?, meaning));
         }
         let padding = Padding::Explicit([shape.rows.padding, shape.cols.padding]);
         let matrix =
             SparseMatrix::new(&geometry.input, kernel.view(), &Settings { padding, ..*settings })?;
         let matrix = if self.transpose { matrix.transposed()? } else { matrix };
-        Ok((matrix.to_dense()?, "this matrix times the flattened input is the result"))
+        Ok((matrix.to_dense()?, "this matrix times the flattened input is the convolution"))
     }
 }
 
 /// `H,W` for a signal would silently lose its first number.
 fn check_one_axis(rank: usize, settings: &Settings) -> Result<()> {
-    let uneven_padding = matches!(settings.padding, Padding::Explicit([rows, cols]) if rows != cols && rows != [0, 0]);
+    let uneven_padding = matches!(settings.padding, Padding::Explicit([rows, cols]) if rows != cols && (rows != [0, 0] || cols[0] == cols[1]));
     let uneven = [settings.stride, settings.dilation, settings.output_padding]
         .iter()
         .any(|[rows, cols]| rows != cols);
@@ -244,5 +249,5 @@ fn picture(matrix: ArrayView2<'_, f32>) -> Image {
             let (ink, amount) = (if value < 0.0 { RED } else { BLUE }, value.abs());
             1.0 - (1.0 - ink[channel]) * if amount > 0.0 { 0.15 + 0.85 * amount } else { 0.0 }
         });
-    Image { planes, alpha: None, depth: Depth::Eight }
+    Image::new(planes)
 }

@@ -4,8 +4,9 @@ use super::{extension, parse_file, replace};
 use crate::buffer::zeros;
 use crate::{Error, Result};
 use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
 use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageEncoder, ImageFormat, ImageReader};
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use std::io::{BufRead, Cursor, Seek, Write};
 use std::path::Path;
@@ -36,6 +37,15 @@ pub struct Image {
     pub alpha: Option<Array2<f32>>,
     /// The depth that was read, and that will be written.
     pub depth: Depth,
+    /// The ICC profile that says which colours the values mean. PNG and JPEG files keep it.
+    pub colour_profile: Option<Vec<u8>>,
+}
+
+impl Image {
+    /// An opaque image of 8 bits.
+    pub fn new(planes: Array3<f32>) -> Self {
+        Self { planes, alpha: None, depth: Depth::Eight, colour_profile: None }
+    }
 }
 
 /// Reads an image, whatever its extension, and turns it as its EXIF data says.
@@ -46,10 +56,12 @@ pub fn read(path: impl AsRef<Path>) -> Result<Image> {
 /// Parses the bytes of an image file.
 pub fn parse(bytes: &[u8]) -> Result<Image> {
     let pixels = decode(bytes)?;
-    match pixels.as_flat_samples_u16() {
+    let image = match pixels.as_flat_samples_u16() {
         Some(wide) => split(&pixels, wide.samples, 65535.0, Depth::Sixteen),
         None => split(&pixels, pixels.as_bytes(), 255.0, Depth::Eight),
-    }
+    }?;
+    let profile = open(Cursor::new(bytes), bytes.len() as u64)?.icc_profile();
+    Ok(Image { colour_profile: profile.map_err(Error::invalid)?, ..image })
 }
 
 fn split<T: Copy + Into<f32>>(
@@ -72,7 +84,7 @@ fn split<T: Copy + Into<f32>>(
     let colours = if pixels.color().has_color() { 3 } else { 1 };
     let alpha = pixels.color().has_alpha().then(|| gather(colours..stride)).transpose()?;
     let alpha = alpha.map(|plane| plane.remove_axis(Axis(0)));
-    Ok(Image { planes: gather(0..colours)?, alpha, depth })
+    Ok(Image { alpha, depth, ..Image::new(gather(0..colours)?) })
 }
 
 /// A decoder that has read the header of a file of `len` bytes, and found its claims plausible.
@@ -173,12 +185,29 @@ fn encode(out: &mut (impl Write + Seek), image: &Image, format: ImageFormat) -> 
         (&narrow[..], [ColorType::L8, ColorType::La8, ColorType::Rgb8, ColorType::Rgba8])
     };
     let (width, height, colour) = (width as u32, height as u32, types[planes.len() - 1]);
-    let written = if format == ImageFormat::Jpeg {
-        JpegEncoder::new_with_quality(out, JPEG_QUALITY).encode(bytes, width, height, colour.into())
-    } else {
-        image::write_buffer_with_format(out, bytes, width, height, colour, format)
+    // A CMYK profile says nothing about the RGB values that were decoded with it.
+    let space: &[u8] = if colours == 3 { b"RGB " } else { b"GRAY" };
+    let profile = image.colour_profile.clone().filter(|profile| profile.get(16..20) == Some(space));
+    let pixels = (bytes, width, height, colour);
+    let written = match format {
+        ImageFormat::Jpeg => {
+            write_with(JpegEncoder::new_with_quality(out, JPEG_QUALITY), profile, pixels)
+        }
+        ImageFormat::Png => write_with(PngEncoder::new(out), profile, pixels),
+        _ => image::write_buffer_with_format(out, bytes, width, height, colour, format),
     };
     written.map_err(Error::invalid)
+}
+
+fn write_with(
+    mut encoder: impl ImageEncoder,
+    profile: Option<Vec<u8>>,
+    (bytes, width, height, colour): (&[u8], u32, u32, ColorType),
+) -> image::ImageResult<()> {
+    if let Some(profile) = profile {
+        encoder.set_icc_profile(profile).map_err(image::ImageError::Unsupported)?;
+    }
+    encoder.write_image(bytes, width, height, colour.into())
 }
 
 fn interleave<T: bytemuck::Zeroable>(

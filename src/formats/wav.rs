@@ -1,11 +1,11 @@
 //! WAV sound as `f32`, with full scale from -1 to 1.
 
 use super::{cut_short, extension, parse_file, replace};
-use crate::buffer::zeros;
 use crate::{Error, Result};
-use hound::{SampleFormat, WavReader, WavSpec, WavWriter};
 use ndarray::Array2;
+use std::io::Cursor;
 use std::path::Path;
+use waveadapter::{SampleFormat, WavReader, WavSpec, WavWriter};
 
 /// How a file stores each sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,20 +23,36 @@ pub enum Depth {
 }
 
 impl Depth {
-    const ALL: [Self; 5] = [Self::Int8, Self::Int16, Self::Int24, Self::Int32, Self::Float32];
-
-    fn encoding(self) -> (SampleFormat, u16) {
-        match self {
-            Self::Int8 => (SampleFormat::Int, 8),
-            Self::Int16 => (SampleFormat::Int, 16),
-            Self::Int24 => (SampleFormat::Int, 24),
-            Self::Int32 => (SampleFormat::Int, 32),
-            Self::Float32 => (SampleFormat::Float, 32),
+    /// The depth that holds a format's samples, as far as `f32` does.
+    fn of(format: SampleFormat) -> Self {
+        match format {
+            SampleFormat::U8 => Self::Int8,
+            SampleFormat::I16 | SampleFormat::ALAW | SampleFormat::MULAW => Self::Int16,
+            SampleFormat::I24_3 | SampleFormat::I24_4 => Self::Int24,
+            SampleFormat::I32 => Self::Int32,
+            SampleFormat::F32 | SampleFormat::F64 => Self::Float32,
         }
     }
 
-    fn full_scale(self) -> f32 {
-        (1u32 << (self.encoding().1 - 1)) as f32
+    fn format(self) -> SampleFormat {
+        match self {
+            Self::Int8 => SampleFormat::U8,
+            Self::Int16 => SampleFormat::I16,
+            Self::Int24 => SampleFormat::I24_3,
+            Self::Int32 => SampleFormat::I32,
+            Self::Float32 => SampleFormat::F32,
+        }
+    }
+
+    /// A sample's bytes, of which the file takes the first few.
+    fn encode(self, sample: f32) -> [u8; 4] {
+        let full_scale = f64::from(1u32 << (self.format().bits_per_sample() - 1));
+        let level = (f64::from(sample) * full_scale).clamp(-full_scale, full_scale - 1.0).round();
+        match self {
+            Self::Float32 => sample.to_le_bytes(),
+            Self::Int8 => (level as i32 + 128).to_le_bytes(),
+            _ => (level as i32).to_le_bytes(),
+        }
     }
 }
 
@@ -63,30 +79,20 @@ pub fn read(path: impl AsRef<Path>) -> Result<Sound> {
 
 /// Parses the bytes of a WAV file.
 pub fn parse(bytes: &[u8]) -> Result<Sound> {
-    let mut reader = WavReader::new(bytes).map_err(Error::invalid)?;
-    let WavSpec { channels, sample_rate: rate, bits_per_sample: bits, sample_format } =
-        reader.spec();
-    let depth = Depth::ALL.into_iter().find(|depth| depth.encoding() == (sample_format, bits));
-    let depth = depth.ok_or_else(|| Error::Invalid(format!("cannot read {bits}-bit samples")))?;
-    let claimed = u64::from(reader.len()) * u64::from(bits / 8);
-    if claimed > bytes.len() as u64 {
-        return Err(cut_short(claimed, bytes.len() as u64));
+    let mut reader = WavReader::new(Cursor::new(bytes)).map_err(Error::invalid)?;
+    let header = reader.params();
+    let held = (bytes.len() as u64).saturating_sub(header.data_offset);
+    // A file that was written to a pipe could not state its length.
+    if header.data_length > held && !header.length_is_unknown() {
+        return Err(cut_short(header.data_length, held));
     }
-    let shape = (channels.into(), reader.duration() as usize);
-    let samples = Array2::from_shape_vec(shape, zeros(reader.len() as usize)?);
-    let mut samples = samples.map_err(Error::invalid)?;
-    let frames = samples.view_mut().reversed_axes().into_iter();
-    let step = depth.full_scale().recip();
-    match depth {
-        Depth::Float32 => {
-            frames.zip(reader.samples()).try_for_each(|(to, from)| from.map(|value| *to = value))
-        }
-        _ => frames
-            .zip(reader.samples::<i32>())
-            .try_for_each(|(to, from)| from.map(|value| *to = value as f32 * step)),
-    }
-    .map_err(|error| Error::Invalid(format!("the samples are cut short or damaged: {error}")))?;
-    Ok(Sound { samples, rate, depth })
+    let format = reader.sample_format().ok_or_else(|| {
+        Error::invalid("the samples are compressed, or not of 8, 16, 24, 32 or 64 bits")
+    })?;
+    let frames = reader.read_all_to_float::<f32>().map_err(Error::invalid)?.take_data();
+    let frames = Array2::from_shape_vec((reader.position(), reader.channels()), frames);
+    let samples = frames.map_err(Error::invalid)?.t().as_standard_layout().into_owned();
+    Ok(Sound { samples, rate: reader.sample_rate() as u32, depth: Depth::of(format) })
 }
 
 /// Writes a WAV file. Integer depths round, and clip at full scale.
@@ -97,24 +103,25 @@ pub fn write(path: impl AsRef<Path>, sound: &Sound) -> Result<()> {
             return Err(Error::invalid("a sound's file name must end in .wav"));
         }
         let mut writer = WavWriter::new(out, spec(sound)?).map_err(Error::invalid)?;
-        let full_scale = f64::from(sound.depth.full_scale());
-        let quantise = |sample: f32| {
-            (f64::from(sample) * full_scale).clamp(-full_scale, full_scale - 1.0).round() as i32
-        };
-        let written = sound.samples.t().iter().try_for_each(|&sample| match sound.depth {
-            Depth::Float32 => writer.write_sample(sample),
-            _ => writer.write_sample(quantise(sample)),
-        });
-        written.and_then(|()| writer.finalize()).map_err(Error::invalid)
+        let width = sound.depth.format().bytes_per_sample();
+        let mut bytes = Vec::new();
+        for frame in sound.samples.columns() {
+            bytes.clear();
+            for &sample in frame {
+                bytes.extend(&sound.depth.encode(sample)[..width]);
+            }
+            writer.write_raw_interleaved(&bytes).map_err(Error::invalid)?;
+        }
+        writer.finalize().map(drop).map_err(Error::invalid)
     })
 }
 
 /// The header, if its 16- and 32-bit fields can describe the sound.
 fn spec(sound: &Sound) -> Result<WavSpec> {
     const MAX_BYTES: u64 = u32::MAX as u64 - 128;
-    let (sample_format, bits_per_sample) = sound.depth.encoding();
+    let format = sound.depth.format();
     let ((channels, frames), sample_rate) = (sound.samples.dim(), sound.rate);
-    let frame_bytes = (channels as u64).saturating_mul((bits_per_sample / 8).into());
+    let frame_bytes = (channels as u64).saturating_mul(format.bytes_per_sample() as u64);
     let longest = (frames as u64).max(sample_rate.into());
     if !(1..=0xffff).contains(&frame_bytes) || sample_rate == 0 || longest > MAX_BYTES / frame_bytes
     {
@@ -122,5 +129,5 @@ fn spec(sound: &Sound) -> Result<WavSpec> {
             "WAV cannot hold {channels} channels of {frames} frames at {sample_rate} Hz"
         )));
     }
-    Ok(WavSpec { channels: channels as u16, sample_rate, bits_per_sample, sample_format })
+    Ok(WavSpec::new(channels, sample_rate as usize, format))
 }

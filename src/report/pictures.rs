@@ -1,7 +1,7 @@
 //! Samples, filters and feature maps as PNG images inside the page.
 
 use crate::data::{Dataset, Samples};
-use crate::formats::image::{self, Depth, Image};
+use crate::formats::image::{self, Image};
 use crate::model::Model;
 use crate::nn::Layer;
 use crate::train::{Batch, Predictor};
@@ -26,7 +26,7 @@ fn picture(values: &[f32], shape: &[usize], description: &str) -> Result<Markup>
     let (low, high) =
         shown.fold((f32::MAX, f32::MIN), |(low, high), &value| (low.min(value), high.max(value)));
     let planes = shown.mapv(|value| (value - low) / (high - low).max(f32::MIN_POSITIVE));
-    let png = image::encode_png(&Image { planes, alpha: None, depth: Depth::Eight })?;
+    let png = image::encode_png(&Image::new(planes))?;
     Ok(
         html! { img alt=(description) title=(description) src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) }; },
     )

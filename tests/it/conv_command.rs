@@ -1,29 +1,10 @@
 //! `convlane conv` and `convlane bench conv`.
 
+use crate::command::json as run;
 use crate::files::Folder;
 use convlane::formats::{array, image};
 use convlane::ndarray::Array4;
-use serde_json::{Value, json};
-use std::process::Command;
-
-/// The JSON lines of a command run in a folder of small arrays, or its error.
-fn run(folder: &Folder, arguments: &str) -> Result<Vec<Value>, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_convlane"));
-    let output = command
-        .current_dir(folder.path("."))
-        .args(arguments.split(' '))
-        .arg("--json")
-        .output()
-        .unwrap();
-    if !output.status.success() {
-        return Err(String::from_utf8(output.stderr).unwrap());
-    }
-    Ok(String::from_utf8(output.stdout)
-        .unwrap()
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect())
-}
+use serde_json::json;
 
 fn arrays() -> Folder {
     let folder = Folder::new();
@@ -42,7 +23,7 @@ fn arrays() -> Folder {
 fn flags_reach_the_convolution() {
     let folder = arrays();
     for (arguments, expected) in [
-        ("image.csv kernel.csv --algorithm winograd", json!([[-4., -4.], [-4., -4.]])),
+        ("image.csv kernel.csv --algorithm winograd2", json!([[-4., -4.], [-4., -4.]])),
         ("image.csv kernel.csv --flip --dilation 2", json!([[8.]])),
         ("image.csv row.csv --stride 2,1", json!([[5., 8.], [23., 26.]])),
         ("image.csv column.csv", json!([[9., 12., 15.], [18., 21., 24.]])),
@@ -82,6 +63,7 @@ fn failures_name_their_cause() {
         ("image.csv kernel.csv --stride 0", "the stride must be at least 1"),
         ("ragged.csv kernel.csv", "line 2"),
         ("signal.csv row.csv --stride 1,2", "takes N, not H,W"),
+        ("signal.csv row.csv --padding 0,2", "takes N, not H,W"),
         ("signal.csv row.csv --algorithm winograd", "winograd does not apply"),
         ("image.csv kernel.csv --padding 9000 --show-matrix", "above the limit"),
     ] {

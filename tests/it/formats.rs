@@ -155,7 +155,7 @@ fn a_jpeg_is_turned_upright_and_written_on_white() {
 #[test]
 fn sound_keeps_its_rate_and_depth_and_clips() {
     let folder = Folder::new();
-    for name in ["u8.wav", "i16.wav", "i32.wav", "f32.wav"] {
+    for name in ["u8.wav", "i16.wav", "i32.wav", "f32.wav", "f64.wav"] {
         let sound = wav::read(fixture(name)).unwrap();
         assert_eq!(sound.samples, array![[0.0, 0.5, -0.5], [-1.0, 0.25, 0.75]], "{name}");
         assert_eq!(sound.rate, 8000);
@@ -166,6 +166,32 @@ fn sound_keeps_its_rate_and_depth_and_clips() {
     wav::write(folder.path("loud.wav"), &loud).unwrap();
     let clipped = wav::read(folder.path("loud.wav")).unwrap().samples;
     assert_eq!(clipped, array![[8_388_607.0 / 8_388_608.0, -1.0]]);
+}
+
+#[test]
+fn sound_with_an_odd_chunk_or_from_a_pipe_reads_like_a_clean_file() {
+    let clean = fs::read(fixture("i16.wav")).unwrap();
+    let mut tagged = [&clean[..36], b"LIST\x05\0\0\0INFOx\0", &clean[36..]].concat();
+    tagged[4] += 14;
+    let mut piped = clean.clone();
+    piped[4..8].fill(0xff);
+    piped[40..44].fill(0xff);
+    for bytes in [tagged, piped] {
+        assert_eq!(wav::parse(&bytes).unwrap(), wav::parse(&clean).unwrap());
+    }
+}
+
+#[test]
+fn a_colour_profile_stays_with_its_pixels() {
+    let (folder, mut picture) = (Folder::new(), image::Image::new(Array3::zeros((3, 2, 2))));
+    for (space, is_kept) in [(b"RGB ", true), (b"CMYK", false)] {
+        picture.colour_profile = Some([&[7; 16][..], space, &[7; 120]].concat());
+        for name in ["a.png", "a.jpg"] {
+            image::write(folder.path(name), &picture).unwrap();
+            let found = image::read(folder.path(name)).unwrap().colour_profile;
+            assert_eq!(found, picture.colour_profile.clone().filter(|_| is_kept), "{name}");
+        }
+    }
 }
 
 #[test]

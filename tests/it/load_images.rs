@@ -12,7 +12,7 @@ fn load(path: impl AsRef<Path>) -> convlane::Result<Source> {
 
 fn paint(path: impl AsRef<Path>, colour: &[f32], height: usize, width: usize) {
     let planes = Array3::from_shape_fn((colour.len(), height, width), |(c, ..)| colour[c]);
-    image::write(path, &image::Image { planes, alpha: None, depth: image::Depth::Eight }).unwrap();
+    image::write(path, &image::Image::new(planes)).unwrap();
 }
 
 #[test]
