@@ -29,11 +29,19 @@ impl Effect {
         planes: ArrayView3<f32>,
         border: Border,
     ) -> Result<Array3<f32>> {
+        self.combine(planes, |kernel| filter(engine, planes, kernel, border))
+    }
+
+    /// The response, given the way to apply one kernel to `planes`.
+    fn combine(
+        &self,
+        planes: ArrayView3<f32>,
+        correlate: impl Fn(&Kernel) -> Result<Array3<f32>>,
+    ) -> Result<Array3<f32>> {
         match self {
-            Self::Kernel(kernel) => filter(engine, planes, kernel, border),
+            Self::Kernel(kernel) => correlate(kernel),
             Self::Gradient([across, down]) => {
-                let mut length = filter(engine, planes, across, border)?;
-                let down = filter(engine, planes, down, border)?;
+                let (mut length, down) = (correlate(across)?, correlate(down)?);
                 let square = |value: f32| f64::from(value) * f64::from(value);
                 length.zip_mut_with(&down, |x, &y| *x = (square(*x) + square(y)).sqrt() as f32);
                 Ok(length)
@@ -51,7 +59,7 @@ impl Effect {
     /// - a kernel whose weights cancel gives mid-grey for no response, and black or white for the
     ///   strongest;
     /// - a gradient gives black for none, and white for the strongest;
-    /// - a blur weighs each pixel by its `opacity`, so hidden colours do not bleed out.
+    /// - each pixel counts by its `opacity`, so hidden colours change nothing that is seen.
     pub fn render(
         &self,
         engine: &Engine,
@@ -59,31 +67,53 @@ impl Effect {
         opacity: Option<ArrayView2<f32>>,
         border: Border,
     ) -> Result<Array3<f32>> {
-        let kernel = match self {
-            Self::Kernel(kernel) | Self::Gradient([kernel, _]) => kernel,
-            Self::Contrast => return self.response(engine, planes, border),
+        let mut picture = match opacity {
+            Some(opacity) => self.visible_response(engine, planes, opacity, border)?,
+            None => self.response(engine, planes, border)?,
         };
+        let (Self::Kernel(kernel) | Self::Gradient([kernel, _])) = self else { return Ok(picture) };
         let [positive, negative] = kernel.sums_by_sign();
-        let mut picture = self.response(engine, planes, border)?;
         let noise = 4.0 * f32::EPSILON * (positive + negative) as f32;
         if let Self::Gradient(_) = self {
             let peak = picture.fold(0.0, |peak, &length| length.max(peak));
             picture /= if peak > noise { peak } else { 1.0 };
         } else if (positive - negative).abs() < 0.01 * positive {
             show_signed(picture.view_mut(), noise);
-        } else if let (Some(opacity), 0.0) = (opacity, negative) {
-            expect_shape("the opacity", opacity.shape(), &planes.shape()[1..])?;
-            let weighted = filter(engine, (&planes * &opacity).view(), kernel, border)?;
-            let visible = filter(engine, opacity, kernel, border)?;
-            let all = filter(engine, opacity.mapv(|_| 1.0).view(), kernel, border)?;
-            let pixels = Zip::from(&mut picture).and(&weighted).and_broadcast(&visible);
-            pixels.and_broadcast(&all).for_each(|level, &weighted, &visible, &all| {
-                if visible > 0.0 {
-                    *level = weighted / visible * all;
-                }
-            });
         }
         Ok(picture)
+    }
+
+    /// The response of the pixels that show, and 0 for the others.
+    fn visible_response(
+        &self,
+        engine: &Engine,
+        planes: ArrayView3<f32>,
+        opacity: ArrayView2<f32>,
+        border: Border,
+    ) -> Result<Array3<f32>> {
+        expect_shape("the opacity", opacity.shape(), &planes.shape()[1..])?;
+        let hide = |planes: &mut Array3<f32>, level: f32| {
+            let pixels = Zip::from(planes).and_broadcast(opacity);
+            pixels.for_each(|value, &opacity| *value = if opacity > 0.0 { *value } else { level });
+        };
+        // A NaN is outside the range that the contrast is stretched to.
+        let mut shown = planes.to_owned();
+        hide(&mut shown, f32::NAN);
+        let mut response = self.combine(shown.view(), |kernel| {
+            let mut weighted = filter(engine, (&planes * &opacity).view(), kernel, border)?;
+            let visible = filter(engine, opacity, kernel, border)?;
+            let all = filter(engine, opacity.mapv(|_| 1.0).view(), kernel, border)?;
+            let is_blur = kernel.sums_by_sign()[1] == 0.0;
+            let pixels = Zip::from(&mut weighted).and(planes).and_broadcast(&visible);
+            // What is hidden counts as the visible mean in a blur, and otherwise as the centre.
+            pixels.and_broadcast(&all).for_each(|sum, &centre, &visible, &all| {
+                *sum += (all - visible)
+                    * if is_blur && visible > 0.0 { *sum / visible } else { centre };
+            });
+            Ok(weighted)
+        })?;
+        hide(&mut response, 0.0);
+        Ok(response)
     }
 }
 

@@ -85,6 +85,23 @@ fn a_hidden_colour_does_not_bleed_into_a_blur() {
 }
 
 #[test]
+fn hidden_colours_change_nothing_that_is_seen() {
+    let opacity = array![[0., 1., 1., 1., 1., 0.]];
+    for (name, expected) in [
+        ("sharpen", [0.4, 0.3, 0.6, 0.5]),
+        ("contrast", [0., 0., 1., 1.]),
+        ("sobel", [0., 1., 1., 0.]),
+        ("laplacian", [0.5, 0., 1., 0.5]),
+    ] {
+        for hidden in [0., 1.] {
+            let picture =
+                render(name, &array![[[hidden, 0.4, 0.4, 0.5, 0.5, hidden]]], Some(&opacity));
+            assert_close(picture.slice(s![0, 0, 1..5]), &expected, 1e-5);
+        }
+    }
+}
+
+#[test]
 fn bad_names_say_what_would_do() {
     for (name, hint) in
         [("blur", "gaussian"), ("box:0", "8191"), ("box:x", "whole"), ("gaussian:nan", "sigma")]
