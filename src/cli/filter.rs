@@ -17,9 +17,9 @@ pub struct Args {
         "{}; or a .npy or .csv file of weights; or, for sound, a .wav impulse response", Effect::NAMES
     ))]
     kernel: PathBuf,
-    /// What lies outside an image: zero, reflect, mirror or replicate
-    #[arg(long, default_value_t)]
-    border: Border,
+    /// What lies outside an image: zero, reflect, mirror or replicate [default: reflect]
+    #[arg(long)]
+    border: Option<Border>,
     /// Let a sound ring on to the end of the filter, instead of keeping its length
     #[arg(long)]
     tail: bool,
@@ -41,6 +41,10 @@ impl Args {
     }
 
     fn image(&self, engine: &Engine) -> Result<Vec<usize>> {
+        if self.tail {
+            return Err(Error::invalid("--tail is only for sound"));
+        }
+        let border = self.border.unwrap_or_default();
         let effect = match self.named()? {
             Some(effect) => effect,
             None => {
@@ -54,20 +58,23 @@ impl Args {
         let mut picture = image::read(&self.file)?;
         if is_array(&self.output) {
             return self.write_numbers(
-                effect.response(engine, picture.planes.view(), self.border)?.view().into_dyn(),
+                effect.response(engine, picture.planes.view(), border)?.view().into_dyn(),
             );
         }
         picture.planes = effect.render(
             engine,
             picture.planes.view(),
             picture.alpha.as_ref().map(|alpha| alpha.view()),
-            self.border,
+            border,
         )?;
         image::write(&self.output, &picture)?;
         Ok(picture.planes.shape().to_vec())
     }
 
     fn sound(&self, engine: &Engine) -> Result<Vec<usize>> {
+        if self.border.is_some() {
+            return Err(Error::invalid("--border is only for images: silence surrounds a sound"));
+        }
         let mut sound = wav::read(&self.file)?;
         let (taps, aligned) = self.taps(sound.rate)?;
         let mode = if self.tail { Mode::Full } else { aligned };

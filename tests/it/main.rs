@@ -30,6 +30,8 @@ mod network;
 #[cfg(feature = "files")]
 mod pytorch;
 mod random_network;
+#[cfg(feature = "cli")]
+mod signal_commands;
 mod signals;
 #[cfg(feature = "files")]
 mod signals_scipy;

@@ -9,7 +9,7 @@ use convlane::kernels::conv::{InputGradient, Options, WeightGradient};
 use convlane::kernels::geometry::ConvShape;
 use convlane::kernels::reference;
 use convlane::ndarray::{ArrayD, ArrayViewMutD};
-use convlane::{Activation, Engine, Error, Result};
+use convlane::{Activation, Backend, Engine, Error, Result};
 use std::hint::black_box;
 
 /// `--algorithm all` leaves out one that needs this many times the weights' memory, past 32 MB.
@@ -82,7 +82,13 @@ impl Args {
         match &self.algorithm {
             Choice::Named(names) if names.len() == 1 => {
                 for engine in &engines {
-                    contenders.push(layer.contender(engine, names[0])?);
+                    // The baseline is the naive loops, which are direct and only for NCHW.
+                    let is_baseline = engine.backend() == Backend::Loops && engines.len() > 1;
+                    if !is_baseline {
+                        contenders.push(layer.contender(engine, names[0])?);
+                    } else if layer.settings.layout == Layout::Nchw {
+                        contenders.push(layer.contender(engine, Algorithm::Direct)?);
+                    }
                 }
                 let Settings { layout, flip, activation, .. } = layer.settings;
                 if (self.pass, layout, flip, activation)

@@ -135,7 +135,7 @@ fn kernel(text: &str) -> Result<Kernel> {
     }
     match text.parse()? {
         Effect::Kernel(kernel) => Ok(kernel),
-        _ => Err(Error::Invalid(format!("{text} is not one kernel"))),
+        _ => Err(Error::Invalid(format!("{text} is not one kernel; try sobel-x or gaussian"))),
     }
 }
 

@@ -89,3 +89,48 @@ fn deep_layers_on_few_tiles() {
         );
     }
 }
+
+#[test]
+fn every_width_of_a_three_by_three_plane() {
+    for (width, padding) in (3..=70).flat_map(|width| [0, 1, 3].map(|zeros| (width, [zeros; 2]))) {
+        let axes = [3 + width % 11, width].map(|side| Axis { padding, ..Axis::new(side, 3) });
+        check(Direct, Forward, [1, 2, 2, 2], axes);
+    }
+}
+
+#[test]
+fn a_sum_that_drops_one_term_is_outside_every_bound() {
+    let uniform = |len: usize, seed: f32| -> Vec<f32> {
+        (0..len).map(|at| (libm::sinf(at as f32 + seed) * 1e4) % 1.0).collect()
+    };
+    for (channels, algorithm) in [1, 16, 256]
+        .into_iter()
+        .flat_map(|channels| Algorithm::CONCRETE.map(|algorithm| (channels, algorithm)))
+    {
+        let [rows, cols] = [padded(6, 3); 2];
+        let shape =
+            ConvShape { batch: 1, in_channels: channels, out_channels: 1, groups: 1, rows, cols };
+        let (layout, activation) = (Nchw, Activation::Identity);
+        let case = Convolve {
+            shape,
+            pass: Forward,
+            algorithm,
+            layout,
+            flip: false,
+            bias: false,
+            activation,
+        };
+        let (input, mut weights) = (uniform(shape.input_len(), 0.5), uniform(9 * channels, 0.25));
+        // A weight of the mean size, whose products are one term of each sum.
+        weights[4] = 0.5;
+        let sums = oracle::sums(weights.len() + 2, [&input, &weights, &[]], |all| case.loops(all));
+        let error = case.transform_errors(algorithm, &input, &weights, 1)[0];
+        let passes = |term: f32| {
+            let outputs =
+                sums.iter().zip(&input).map(|(sum, x)| (sum, sum.value as f32 - term * x));
+            outputs.filter(|(sum, found)| sum.loosen(error).accepts(*found)).count()
+        };
+        assert_eq!(passes(0.0), sums.len());
+        assert!(passes(0.5) < sums.len() / 2, "{algorithm} on {channels} channels");
+    }
+}
