@@ -54,6 +54,21 @@ fn csv_arrays_read_as_people_save_them() {
 }
 
 #[test]
+fn a_single_column_loses_no_row_and_gains_no_column() {
+    let parse = |text: &str| array::parse_csv(text.as_bytes());
+    for text in ["\n\n1.5\n3\n\n", "1.5\r\r\n3\r\r\n", "Title\n\nx\n1.5\n3", "# a\n# b\nx\r1.5\r3"]
+    {
+        assert_eq!(parse(text).unwrap(), array![[1.5], [3.0]], "{text:?}");
+    }
+    for text in ["1\n\n3", "1\r\n\r\n3", "1\r\r3", "1\n \n3", "1,\n,\n3,", "x\n\n3"] {
+        assert_refused(parse(text), &["line 2 is empty", "missing value"]);
+    }
+    assert_refused(parse("1,5\n2,05\n"), &["\"2,05\"", "decimal comma"]);
+    assert_refused(parse("1,5\n-0,5\n"), &["\"-0,5\"", "decimal comma"]);
+    assert_eq!(parse("1,5\n2,0\n").unwrap(), array![[1.0, 5.0], [2.0, 0.0]]);
+}
+
+#[test]
 fn csv_faults_name_their_place() {
     let parse = |text: &str| array::parse_csv(text.as_bytes());
     assert_refused(parse("1,2\n\n3\n"), &["line 3", "1 values"]);

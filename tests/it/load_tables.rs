@@ -124,6 +124,21 @@ fn saved_preprocessing_matches_columns_by_name() {
 }
 
 #[test]
+fn a_single_column_may_have_titles_and_unquoted_decimal_commas() {
+    let (folder, trained) = (Folder::new(), parse("size,price\n1,2.5\n2,3.5\n").unwrap());
+    for (text, decimal_comma) in [
+        ("Houses\n\"\"\nsize\n1.5\n2\n", None),
+        ("size\r\n1,5\r\n2\r\n", Some(true)),
+        ("1,5\n2,00\n", Some(true)),
+        ("size,rooms\n1.5,3\n2,4\n", Some(true)),
+    ] {
+        let options = Options { decimal_comma, ..Options::default() };
+        let inputs = trained.schema().load_inputs(folder.write("new.csv", text), &options);
+        assert_eq!(floats(&inputs.unwrap()), [1.5, 2.0], "{text:?}");
+    }
+}
+
+#[test]
 fn rows_of_pixels_without_a_header_take_a_shape() {
     let folder = Folder::new();
     folder.write("digits_train.csv", "7,0,9,9,0\n3,9,0,0,255\n7,1,8,8,1\n");

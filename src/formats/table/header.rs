@@ -82,7 +82,8 @@ impl Header {
             })
         };
         let is_title = |row: &Row| filled(row) == 1 && row.used() < usual && !heads_fraction(row);
-        let above = (0..data).rev().filter(|&at| !is_title(&head[at]));
+        let start = if usual == 1 && data < head.len() { end_of_titles(&head[..data]) } else { 0 };
+        let above = (start..data).rev().filter(|&at| !is_title(&head[at]));
         let fullest = above.max_by_key(|&at| filled(&head[at]).min(usual));
         let named = match (names, &head[data..]) {
             (Names::Any, [first, below @ ..])
@@ -114,6 +115,15 @@ impl Header {
         let columns = (0..width).filter_map(column).collect();
         Ok(Self { columns, has_names: named.is_some(), line: first.line, width })
     }
+}
+
+/// Above a single column a title is as wide as the name, so an empty row or a `#` must mark it.
+fn end_of_titles(rows: &[Row]) -> usize {
+    let ends_titles = |pair: &[Row]| {
+        let is_marked = pair[0].used() == 0 || pair[0].cell(0).starts_with("# ");
+        (is_marked || pair[1].follows_empty) && pair[1].used() > 0
+    };
+    rows.windows(2).rposition(ends_titles).map_or(0, |at| at + 1)
 }
 
 fn is_mistyped_number(cell: &str) -> bool {

@@ -38,7 +38,10 @@ impl<'a> Table<'a> {
         if sample.contains('\0') {
             return Err(Error::invalid("this is not a text file; save the table as CSV"));
         }
-        let separator = separator(sample);
+        let separator = match separator(sample) {
+            b',' if holds_only_fractions(sample, decimal_comma)? => b';',
+            found => found,
+        };
         let header = Header::find(Rows::new(&text, separator), names)?;
         let decimal_comma = match decimal_comma {
             None if separator == b',' && !text.contains('"') => OnceCell::from(Some(false)),
@@ -75,6 +78,13 @@ impl<'a> Table<'a> {
         {
             if row.line < line + usize::from(has_names) || width > 1 && row.used() == 0 {
                 continue;
+            }
+            if width == 1 && row.follows_empty && row.line > line {
+                return Err(Error::Invalid(format!(
+                    "line {} is empty, which in a single column may be a missing value; fill it \
+                     in or remove the line",
+                    row.line - 1
+                )));
             }
             if row.len() < width || row.used() > width {
                 let (at, found) = (row.line, row.used());
@@ -161,6 +171,28 @@ fn separator(sample: &str) -> u8 {
             let sniffed = sniffed.ok().map(|found| found.dialect.delimiter);
             sniffed.filter(|mark| present.contains(mark)).unwrap_or(first)
         }
+    }
+}
+
+/// Whether a table with no other separator than commas is one column of numbers such as `1,5`.
+/// Unless that is stated they are pairs, but a pair would not be written `1,05` or `-0,5`.
+fn holds_only_fractions(sample: &str, decimal_comma: Option<bool>) -> Result<bool> {
+    let mut pairs = sample.split(['\r', '\n']).filter_map(|line| line.trim().split_once(','));
+    let is_fraction = |(whole, digits): (&str, &str)| {
+        whole.parse::<i64>().is_ok() && digits.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    if !pairs.clone().all(is_fraction) {
+        return Ok(false);
+    }
+    let is_odd_pair = |&(whole, digits): &(&str, &str)| {
+        whole == "-0" || digits.len() > 1 && digits.starts_with('0')
+    };
+    match (decimal_comma, pairs.find(is_odd_pair)) {
+        (None, Some((whole, digits))) => Err(Error::Invalid(format!(
+            "\"{whole},{digits}\" could be two values, or one with a decimal comma; state the \
+             decimal mark, or save the file with decimal points"
+        ))),
+        _ => Ok(decimal_comma == Some(true)),
     }
 }
 

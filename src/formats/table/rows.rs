@@ -9,6 +9,8 @@ const MAX_COLUMNS: usize = 1 << 20;
 pub(crate) struct Row {
     record: csv::StringRecord,
     pub(crate) line: usize,
+    /// Whether an empty row was passed over right above it.
+    pub(super) follows_empty: bool,
 }
 
 impl Row {
@@ -65,10 +67,13 @@ impl<'a> Rows<'a> {
     }
 
     pub(super) fn advance(&mut self) -> Result<Option<&Row>> {
+        self.row.follows_empty = false;
         loop {
             let end = self.reader.position().byte() as usize;
             let breaks = self.text[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-            self.row.line += line_breaks(&self.text[self.start..end + breaks]);
+            let passed = &self.text[self.start..end + breaks];
+            self.row.line += line_breaks(passed);
+            self.row.follows_empty |= ends_in_blank_line(passed);
             self.start = end + breaks;
             self.check_width()?;
             if !self.reader.read_record(&mut self.row.record).map_err(Error::invalid)? {
@@ -83,6 +88,7 @@ impl<'a> Rows<'a> {
             if self.row.used() > 0 || self.row.len() == 1 && self.text[self.start] == b'"' {
                 return Ok(Some(&self.row));
             }
+            self.row.follows_empty = true;
         }
     }
 
@@ -103,6 +109,12 @@ impl<'a> Rows<'a> {
             ))),
         }
     }
+}
+
+fn ends_in_blank_line(text: &[u8]) -> bool {
+    let breaks = text.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+    // Python's `csv` ends each line in CR CR LF when it writes to a text file on Windows.
+    !matches!(&text[text.len() - breaks..], b"" | b"\n" | b"\r" | b"\r\n" | b"\r\r\n")
 }
 
 /// Counts LF, CRLF and lone CR.
