@@ -27,16 +27,14 @@ impl DataArgs {
 
     /// The data to train on: as a model's `schema` has it, if there is one.
     pub fn source(&self, schema: Option<&Schema>, options: &data::Options) -> Result<Source> {
-        let source = match (&self.data, schema) {
-            (Some(path), Some(schema)) => schema.load(path, options)?,
-            (Some(path), None) => data::load(path, options)?,
+        match (&self.data, schema) {
+            (Some(path), Some(schema)) => schema.load(path, options),
+            (Some(path), None) => data::load(path, options),
             (None, _) => {
                 eprintln!("No --data was given, so this uses a built-in sample of Fashion-MNIST.");
-                data::fashion_sample()?
+                data::fashion_sample()
             }
-        };
-        [&source.train].into_iter().chain(&source.test).for_each(show_notes);
-        Ok(source)
+        }
     }
 
     /// The data to evaluate on: its test set if it has one.
@@ -58,5 +56,16 @@ impl DataArgs {
 }
 
 pub(super) fn show_notes(data: &Dataset) {
-    data.notes().iter().for_each(|note| eprintln!("note: {note}"));
+    data.notes().iter().for_each(show_note);
+}
+
+/// The notes of both parts, which share them after a split.
+pub(super) fn show_notes_once(train: &Dataset, test: Option<&Dataset>) {
+    show_notes(train);
+    let more = test.into_iter().flat_map(Dataset::notes);
+    more.filter(|note| !train.notes().contains(note)).for_each(show_note);
+}
+
+fn show_note(note: impl std::fmt::Display) {
+    eprintln!("note: {note}");
 }

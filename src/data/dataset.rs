@@ -30,6 +30,9 @@ pub struct Dataset {
     indices: Arc<Vec<usize>>,
     pub(super) files: Arc<[PathBuf]>,
     pub(super) notes: Vec<String>,
+    /// The threads that read `files` again, if their shape was chosen from them.
+    #[cfg(feature = "files")]
+    pub(super) resizer: Option<crate::Engine>,
 }
 
 impl Dataset {
@@ -107,6 +110,8 @@ impl Dataset {
             indices: some_rows(collect(0..len)?)?,
             files: Arc::default(),
             notes: Vec::new(),
+            #[cfg(feature = "files")]
+            resizer: None,
         })
     }
 
@@ -123,6 +128,8 @@ impl Dataset {
 
     /// Gives each sample another shape of the same size, such as `[1, 28, 28]` for 784 columns.
     pub fn reshape(mut self, shape: &[usize]) -> Result<Self> {
+        #[cfg(feature = "files")]
+        self.resizer.take();
         let len = self.sample_len();
         let old = std::mem::replace(&mut Arc::make_mut(&mut self.schema).shape, shape.to_vec());
         if self.sample_len() != len {

@@ -16,12 +16,18 @@ pub struct Source {
 }
 
 impl Source {
-    /// The training and test sets. Without a test set of its own, as [`Dataset::split`].
+    /// The training and test sets. Without a test set of its own, as [`Dataset::split`], and
+    /// image files then take the size and colours that suit the training part alone.
     pub fn split(self, fraction: f64, seed: u64) -> Result<(Dataset, Dataset)> {
-        match self.test {
-            Some(test) => Ok((self.train, test)),
-            None => self.train.split(fraction, seed),
+        if let Some(test) = self.test {
+            return Ok((self.train, test));
         }
+        let parts = self.train.split(fraction, seed)?;
+        #[cfg(feature = "files")]
+        if let Some(resized) = self.train.resized_for(&parts.0)? {
+            return resized.split(fraction, seed);
+        }
+        Ok(parts)
     }
 }
 

@@ -101,6 +101,22 @@ fn test_folders_take_the_training_classes_and_size() {
 }
 
 #[test]
+fn held_out_images_have_no_say_in_size_or_colour() {
+    let folder = Folder::new();
+    for at in 0..10 {
+        paint(folder.path(&format!("{}/{at}.png", at % 2)), &[0.2], 70, 80);
+    }
+    let split = || load(folder.path("")).unwrap().split(0.2, 0).unwrap();
+    let (before, test) = split();
+    paint(&test.files()[test.indices()[0]], &[0.2; 3], 9, 9);
+    assert_eq!(load(folder.path("")).unwrap().train.shape(), [3, 56, 64]);
+    let (after, test) = split();
+    assert_eq!([after.shape(), test.shape()], [[1, 70, 80]; 2]);
+    assert_eq!((after.indices(), after.notes()), (before.indices(), before.notes()));
+    assert!(after.samples() == before.samples());
+}
+
+#[test]
 fn pixels_follow_the_range_of_training() {
     let (folder, options) = (Folder::new(), Options::default());
     let halves = ArrayD::from_elem(vec![1, 1, 1, 2], 0.5f32);

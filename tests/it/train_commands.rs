@@ -79,6 +79,16 @@ fn a_table_gives_coefficients_and_predictions_in_its_own_units() {
 }
 
 #[test]
+fn the_linear_model_takes_numbers_for_values_and_words_for_classes() {
+    let (folder, train) = (folder(), "train --model linear --data");
+    folder.write("012.csv", classes(["0", "1", "2"]));
+    assert!(last(&folder, &format!("{train} 012.csv"))["test_rmse"].is_f64());
+    assert_eq!(last(&folder, &format!("{train} abc.csv"))["test_accuracy"], 1.0);
+    let error = text(&folder, &format!("{train} abc.csv --task regression")).unwrap_err();
+    assert!(error.contains("not a number"), "{error}");
+}
+
+#[test]
 fn an_array_of_floats_is_the_networks_input_unless_it_is_called_raw() {
     let folder = folder();
     text(&folder, "train --data abc.csv -o m").unwrap();

@@ -95,8 +95,10 @@ impl Args {
         let Setup { name, mut run, test } = self.set_up(&engine)?;
         let parameters: usize =
             run.checkpoint().model().network().architecture().parameters().sum();
+        let classes = run.checkpoint().model().schema().classes();
+        let goal = classes.map_or("regression".into(), |names| format!("{} classes", names.len()));
         eprintln!(
-            "Training {name} ({parameters} parameters) on {} samples and testing on {}; backend {}, threads {}.{}",
+            "Training {name} ({parameters} parameters) for {goal} on {} samples and testing on {}; backend {}, threads {}.{}",
             run.training_data().len(),
             test.as_ref().map_or(0, |test| test.len()),
             engine.backend(),

@@ -1,6 +1,7 @@
 //! From the flags to a run that is ready to go: a new one, one from a saved model, or a resumed one.
 
 use super::{Args, saving};
+use crate::cli::datasets::show_notes_once;
 use crate::cli::models::Choice;
 use convlane::data::{self, Dataset, Schema, Task};
 use convlane::model::{Builtin, Model};
@@ -35,7 +36,7 @@ impl Args {
                 options.shape = options.shape.or(blueprint.input().map(Vec::from))
             }
             Some(Choice::Builtin(Builtin::Linear)) => {
-                options.task = options.task.or(Some(Task::Regression))
+                options.task = options.task.or(Some(Task::RegressionOfNumbers))
             }
             Some(Choice::Builtin(Builtin::Perceptron)) => {
                 options.task = options.task.or(Some(Task::Classification))
@@ -135,11 +136,15 @@ impl Args {
         options: &data::Options,
     ) -> Result<(Dataset, Option<Dataset>)> {
         let source = self.data.source(schema, options)?;
-        if self.test_share == 0.0 {
-            return Ok((source.train, source.test));
-        }
-        let parts = source.split(self.test_share, self.split_seed);
-        parts.map(|(train, test)| (train, Some(test))).map_err(|cause| self.data.blame(cause))
+        let (train, test) = if self.test_share == 0.0 {
+            (source.train, source.test)
+        } else {
+            let parts = source.split(self.test_share, self.split_seed);
+            let (train, test) = parts.map_err(|cause| self.data.blame(cause))?;
+            (train, Some(test))
+        };
+        show_notes_once(&train, test.as_ref());
+        Ok((train, test))
     }
 }
 

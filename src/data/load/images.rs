@@ -22,6 +22,7 @@ const MAX_KEPT_SIDE: usize = 256;
 const SHRUNK_SIDE: usize = 64;
 const MAX_SIDE: usize = 1 << 14;
 const MAX_DEPTH: usize = 16;
+const RESIZE_NOTE: &str = "the images are resized to";
 
 pub(super) fn read(path: &Path, request: Request) -> Result<Dataset> {
     let mut found = Found::default();
@@ -57,21 +58,12 @@ pub(super) fn read(path: &Path, request: Request) -> Result<Dataset> {
     }));
 
     let engine = &request.options.engine;
-    let shape = match request.schema.map(|schema| &schema.shape).or(request.options.shape.as_ref())
-    {
+    let given = request.schema.map(|schema| &schema.shape).or(request.options.shape.as_ref());
+    let shape = match given {
         Some(shape) => shape.clone(),
         None => common_shape(&files, engine, &mut notes)?.to_vec(),
     };
-    let [colours @ (1 | 3), height @ 1..=MAX_SIDE, width @ 1..=MAX_SIDE] = shape[..] else {
-        return Err(Error::Shape(format!(
-            "images cannot take the shape {shape:?}; it must be [1 or 3, height, width]"
-        )));
-    };
-    let len = colours * height * width;
-    let mut bytes = zeros::<u8>(files.len().saturating_mul(len))?;
-    for_each_file(engine, &files, bytes.chunks_mut(len), |file, planes| {
-        parse_file(file, |bytes| decode(bytes).map(|image| fit(image, height, width, planes)))
-    })?;
+    let bytes = pixels(&files, &shape, engine)?;
     let samples = match request.schema.map_or(Some(255.0), |schema| schema.white) {
         Some(255.0) => Samples::Bytes(bytes),
         Some(_) => Samples::Floats(collect(bytes.iter().map(|&byte| f32::from(byte) / 255.0))?),
@@ -85,7 +77,42 @@ pub(super) fn read(path: &Path, request: Request) -> Result<Dataset> {
     let schema = Schema { shape, features: Vec::new(), white: Some(255.0), target };
     let mut data = request.finish(schema, samples, targets, notes)?;
     data.files = files.into();
+    data.resizer = given.is_none().then(|| engine.clone());
     Ok(data)
+}
+
+impl Dataset {
+    /// The same images, read again, if the reader chose their shape and `part` alone would have
+    /// given another.
+    pub(in crate::data) fn resized_for(&self, part: &Self) -> Result<Option<Self>> {
+        let Some(engine) = &self.resizer else { return Ok(None) };
+        let files: Vec<_> = part.indices().iter().map(|&row| self.files[row].clone()).collect();
+        let mut notes = self.notes.clone();
+        notes.retain(|note| !note.starts_with(RESIZE_NOTE));
+        let shape = common_shape(&files, engine, &mut notes)?.to_vec();
+        if shape == self.shape() {
+            return Ok(None);
+        }
+        let samples = Samples::Bytes(pixels(&self.files, &shape, engine)?);
+        let schema = Schema { shape, ..self.schema().clone() };
+        let mut data = Self::new(schema, samples, self.targets().clone())?;
+        (data.files, data.notes) = (self.files.clone(), notes);
+        data.select(self.indices().iter().copied()).map(Some)
+    }
+}
+
+fn pixels(files: &[PathBuf], shape: &[usize], engine: &Engine) -> Result<Vec<u8>> {
+    let [colours @ (1 | 3), height @ 1..=MAX_SIDE, width @ 1..=MAX_SIDE] = shape[..] else {
+        return Err(Error::Shape(format!(
+            "images cannot take the shape {shape:?}; it must be [1 or 3, height, width]"
+        )));
+    };
+    let len = colours * height * width;
+    let mut bytes = zeros::<u8>(files.len().saturating_mul(len))?;
+    for_each_file(engine, files, bytes.chunks_mut(len), |file, planes| {
+        parse_file(file, |bytes| decode(bytes).map(|image| fit(image, height, width, planes)))
+    })?;
+    Ok(bytes)
 }
 
 #[derive(Default)]
@@ -142,7 +169,7 @@ fn common_shape(files: &[PathBuf], engine: &Engine, notes: &mut Vec<String>) -> 
     }
     let shrink = |side: usize| (side * SHRUNK_SIDE).div_ceil(longest).min(side);
     let (height, width) = (shrink(height), shrink(width));
-    notes.push(format!("the images are resized to {width}x{height}"));
+    notes.push(format!("{RESIZE_NOTE} {width}x{height}"));
     Ok([colours, height, width])
 }
 

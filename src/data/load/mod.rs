@@ -24,6 +24,8 @@ pub enum Task {
     Classification,
     /// Quantities.
     Regression,
+    /// Quantities if they are numbers, and classes if they are words.
+    RegressionOfNumbers,
 }
 
 /// Choices that override what a reader would infer.
