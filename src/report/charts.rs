@@ -40,6 +40,7 @@ fn svg(
         let mut builder = ChartBuilder::on(&area);
         let mut chart = builder
             .margin(8)
+            .margin_right(24)
             .x_label_area_size(42)
             .y_label_area_size(70)
             .build_cartesian_2d(x, y)?;
