@@ -17,6 +17,8 @@ const FREE_PIXELS: u64 = 1 << 24;
 const MAX_PIXELS_PER_BYTE: u64 = 1024;
 /// JPEG spends at least a bit on each block of 8x8 pixels, and its decoder invents missing ones.
 const MAX_JPEG_PIXELS_PER_BYTE: u64 = 8 * 64;
+/// Room for one row and for unpacked metadata. A colour profile beyond it is passed over.
+const SPARE_DECODER_BYTES: u64 = 32 << 20;
 const JPEG_QUALITY: u8 = 95;
 
 /// The bits of each value in an image's file.
@@ -92,7 +94,7 @@ pub(crate) fn open<'a>(
     input: impl BufRead + Seek + 'a,
     len: u64,
 ) -> Result<impl ImageDecoder + 'a> {
-    let reader = ImageReader::new(input).with_guessed_format()?;
+    let mut reader = ImageReader::new(input).with_guessed_format()?;
     if !reader.format().is_some_and(|format| format.reading_enabled()) {
         return Err(Error::invalid("this is not a PNG, JPEG or BMP image"));
     }
@@ -100,6 +102,9 @@ pub(crate) fn open<'a>(
         Some(ImageFormat::Jpeg) => len.saturating_mul(MAX_JPEG_PIXELS_PER_BYTE).min(MAX_PIXELS),
         _ => len.saturating_mul(MAX_PIXELS_PER_BYTE).clamp(FREE_PIXELS, MAX_PIXELS),
     };
+    let mut limits = image::Limits::default();
+    limits.max_alloc = Some(len.saturating_mul(2).saturating_add(SPARE_DECODER_BYTES));
+    reader.limits(limits);
     let decoder = reader.into_decoder().map_err(Error::invalid)?;
     let (width, height) = decoder.dimensions();
     match u64::from(width) * u64::from(height) {

@@ -24,6 +24,8 @@ mod linalg_command;
 mod load_images;
 #[cfg(feature = "files")]
 mod load_tables;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod memory_cap;
 #[cfg(feature = "files")]
 mod model_files;
 mod network;
