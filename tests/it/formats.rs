@@ -69,6 +69,15 @@ fn a_single_column_loses_no_row_and_gains_no_column() {
 }
 
 #[test]
+fn a_decimal_comma_in_every_cell_is_not_taken_for_the_separator() {
+    for (separator, rows) in [";", "\t", "|"].into_iter().flat_map(|mark| [(mark, 1), (mark, 20)]) {
+        let text = format!("0,25{separator}0,5\n").repeat(rows);
+        let expected = Array2::from(vec![[0.25, 0.5]; rows]);
+        assert_eq!(array::parse_csv(text.as_bytes()).unwrap(), expected, "{text:?}");
+    }
+}
+
+#[test]
 fn csv_faults_name_their_place() {
     let parse = |text: &str| array::parse_csv(text.as_bytes());
     assert_refused(parse("1,2\n\n3\n"), &["line 3", "1 values"]);

@@ -7,7 +7,7 @@ mod rows;
 pub(crate) use header::{Column, Names};
 pub(crate) use rows::Row;
 
-use super::number::{CURRENCIES, Reading, is_missing, short_whole};
+use super::number::{CURRENCIES, Reading, is_missing, is_number, short_whole};
 use crate::{Error, Result};
 use header::Header;
 use rows::Rows;
@@ -166,6 +166,7 @@ fn separator(sample: &str) -> u8 {
         [] if sample.lines().any(is_spaced_numbers) => b' ',
         [] => b',',
         [only] => only,
+        [mark, b','] | [b',', mark] if has_commas_only_in_numbers(sample, mark) => mark,
         [first, ..] => {
             let sniffed = csv_nose::Sniffer::new().sniff_bytes(sample.as_bytes());
             let sniffed = sniffed.ok().map(|found| found.dialect.delimiter);
@@ -194,6 +195,12 @@ fn holds_only_fractions(sample: &str, decimal_comma: Option<bool>) -> Result<boo
         ))),
         _ => Ok(decimal_comma == Some(true)),
     }
+}
+
+/// Decimal commas recur as regularly as a separator does, which misleads the sniffer.
+fn has_commas_only_in_numbers(sample: &str, separator: u8) -> bool {
+    let cells = sample.split([separator.into(), '\r', '\n']);
+    cells.filter(|cell| cell.contains(',')).all(|cell| is_number(cell.trim()))
 }
 
 fn is_spaced_numbers(line: &str) -> bool {
