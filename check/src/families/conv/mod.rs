@@ -41,6 +41,8 @@ pub struct Convolve {
     pub bias: bool,
     /// Applied after it.
     pub activation: Activation,
+    /// Whether the planner counts the cost of packing, which makes it choose other kernels.
+    pub single_use: bool,
 }
 
 /// An axis with at most `most` outputs, and at most `steps` for its stride and dilation.
@@ -80,6 +82,8 @@ impl Convolve {
         let (groups, inputs, outputs) = match draw.int(0..=4) {
             0 => (draw.size(1..=40), 1, draw.rarely(1..=3)),
             1 => (draw.int(1..=3), draw.int(1..=9), draw.int(1..=20)),
+            // Deep layers, whose transformed weights would not stay in the cache.
+            2 if is_large && rows * cols <= 9 => (1, draw.int(60..=140), draw.int(60..=140)),
             _ => (
                 1,
                 side(draw, if rows * cols > 9 { 9 } else { 40 }),
@@ -120,8 +124,8 @@ impl Convolve {
     }
 
     fn options(&self) -> Options {
-        let Self { layout, algorithm, flip, activation, .. } = *self;
-        Options { layout, algorithm, flip, activation, single_use: false }
+        let Self { layout, algorithm, flip, activation, single_use, .. } = *self;
+        Options { layout, algorithm, flip, activation, single_use }
     }
 
     /// Reorders an NCHW tensor to the case's layout.
@@ -321,6 +325,7 @@ impl Family for Convolve {
             flip: draw.flag(),
             bias: draw.flag(),
             activation: draw.activation(),
+            single_use: draw.rarely(0..=1) == 1,
         }
     }
 

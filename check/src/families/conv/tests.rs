@@ -24,6 +24,7 @@ fn check(
             flip: false,
             bias: true,
             activation,
+            single_use: false,
         });
     }
 }
@@ -119,6 +120,7 @@ fn a_sum_that_drops_one_term_is_outside_every_bound() {
             flip: false,
             bias: false,
             activation,
+            single_use: false,
         };
         let (input, mut weights) = (uniform(shape.input_len(), 0.5), uniform(9 * channels, 0.25));
         // A weight of the mean size, whose products are one term of each sum.
