@@ -36,7 +36,8 @@ impl Media {
     fn wav(&self) -> (Vec<u8>, Array2<f32>) {
         let frames = Array2::from_shape_simple_fn(self.shape(), self.numbers());
         let (channels, rate) = (frames.ncols() as u32, 1 + u32::from(self.rate));
-        let chunk = |name: &[u8], body: &[u8]| [name, &(body.len() as u32).to_le_bytes(), body].concat();
+        let chunk =
+            |name: &[u8], body: &[u8]| [name, &(body.len() as u32).to_le_bytes(), body].concat();
         let format = [1 | channels << 16, rate, 2 * channels * rate, (2 * channels) | 16 << 16];
         let format = chunk(b"fmt ", format.map(u32::to_le_bytes).as_flattened());
         let data = chunk(b"data", &Vec::from_iter(frames.iter().flat_map(|x| x.to_le_bytes())));

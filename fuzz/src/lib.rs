@@ -29,7 +29,7 @@ pub fn check_family(target: &str, bytes: &[u8]) {
 
 /// The description that the bytes spell.
 pub fn described<'a, T: Arbitrary<'a>>(bytes: &'a [u8]) -> T {
-    T::arbitrary_take_rest(Unstructured::new(bytes)).expect("any bytes describe a file")
+    T::arbitrary_take_rest(Unstructured::new(bytes)).expect("any bytes make a description")
 }
 
 /// Changes to a valid file, which reach deeper into a parser than random bytes do.
