@@ -1,4 +1,8 @@
-//! Convolutional networks as linear algebra.
+//! Convolutional networks as linear algebra, on SIMD kernels that are chosen at run time.
+//!
+//! An [`Engine`] is a backend and its threads. [`linalg`], [`conv`], [`signal`] and [`filter`] work
+//! on ndarray views. [`nn`] builds networks, [`train`] fits them to [`data`], and a [`model`] takes
+//! raw inputs. [`kernels`] is the `no_std` core under all of them.
 #![deny(unsafe_code)]
 
 mod buffer;
@@ -26,3 +30,22 @@ pub use engine::Engine;
 pub use error::{Error, Result};
 pub use ndarray;
 pub use padding::Padding;
+
+/// Runs the examples in the manual as tests.
+#[cfg(all(doctest, feature = "cli"))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)+) => {$(
+            #[doc = include_str!(concat!("../", $path, ".md"))]
+            struct $name;
+        )+};
+    }
+    pages! {
+        Readme "README"
+        Kernels "docs/kernels"
+        Convolution "docs/convolution"
+        ConvolutionAsAMatrix "docs/convolution-as-a-matrix"
+        Signals "docs/signals"
+        Data "docs/data"
+    }
+}

@@ -9,6 +9,7 @@ use convlane_kernels::conv::{Conv, InputGradient};
 use ndarray::{Array, ArrayView, ArrayViewMut, Dimension};
 
 #[derive(Clone, Copy, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a box would allocate in each one-off call")]
 enum Plan {
     Forward(Conv),
     Transposed(InputGradient),

@@ -5,6 +5,9 @@ use convlane_kernels::Activation;
 use convlane_kernels::conv::{Algorithm, Layout, Options};
 use convlane_kernels::geometry::{Axis, ConvShape};
 
+/// Lengths in the order of NCHW.
+type Dims = [usize; 4];
+
 /// Everything about a convolution but its arrays. The default is a plain correlation.
 ///
 /// Pairs are `[rows, columns]`, and a 1-D convolution uses the second of each.
@@ -155,7 +158,7 @@ impl Settings {
         &self,
         input: &[usize],
         weights: &[usize],
-    ) -> Result<([usize; 4], [usize; 4], impl Fn(usize, usize) -> Axis)> {
+    ) -> Result<(Dims, Dims, impl Fn(usize, usize) -> Axis)> {
         let rank = input.len();
         if weights.len() != rank {
             return Err(Error::invalid("they must have the same number of axes"));

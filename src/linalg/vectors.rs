@@ -113,7 +113,7 @@ pub fn add<D: Dimension>(
     let (backend, cols, height) = (engine.backend(), matrix.ncols(), band_height(matrix.ncols()));
     let bands = matrix.axis_chunks_iter_mut(Axis(0), height);
     share(engine, bands.zip(addend.axis_chunks_iter(Axis(0), height)), |(mut band, addend)| {
-        Ok(match (band.as_slice_mut(), addend.strides()) {
+        match (band.as_slice_mut(), addend.strides()) {
             (Some(band), [0, _]) => {
                 vector::add_to_rows(backend, &dense(addend.row(0)), band, addend.nrows())?
             }
@@ -124,7 +124,8 @@ pub fn add<D: Dimension>(
                 let mut rows = addend.rows().into_iter().zip(band.rows_mut());
                 rows.try_for_each(|(x, y)| axpy(engine, 1.0, x, y))?
             }
-        })
+        }
+        Ok(())
     })
     .map(drop)
 }

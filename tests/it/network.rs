@@ -73,7 +73,7 @@ fn cross_entropy_of_large_equal_logits() {
         let mut trainer = Trainer::new(&engine, network, Settings::default()).unwrap();
         let loss = trainer.train(&Batch::new(&[0.0], &[1]).with_classes(&[2])).unwrap();
         assert_close(&[loss as f32], &[1.609_438]);
-        assert_close(&trainer.gradient("0.bias").unwrap(), &[0.2, 0.2, -0.8, 0.2, 0.2]);
+        assert_close(trainer.gradient("0.bias").unwrap(), &[0.2, 0.2, -0.8, 0.2, 0.2]);
     }
 }
 
@@ -97,8 +97,8 @@ fn batch_norm_of_one_value_and_of_two() {
             trainer.forward(&Batch::new(&[2.0, 8.0], &[1, 2])).unwrap(),
             &[-0.999_999_4, 0.999_999_4],
         );
-        assert_close(&trainer.network().weights("0.running_mean").unwrap(), &[0.5]);
-        assert_close(&trainer.network().weights("0.running_var").unwrap(), &[2.7]);
+        assert_close(trainer.network().weights("0.running_mean").unwrap(), &[0.5]);
+        assert_close(trainer.network().weights("0.running_var").unwrap(), &[2.7]);
     }
 }
 

@@ -32,7 +32,8 @@ fn wave(len: usize, frequency: f64) -> Array1<f32> {
 
 #[test]
 fn textbook_convolutions_by_every_method() {
-    let examples: [(&[f32], &[f32], Mode, &[f32]); 4] = [
+    type Values = &'static [f32];
+    let examples: [(Values, Values, Mode, Values); 4] = [
         (&[1., 2., 3.], &[4., 5., 6.], Mode::Full, &[4., 13., 28., 27., 18.]),
         (
             &[1., 3., 2., 4., 6., 5., 7., 9.],

@@ -84,9 +84,9 @@ struct Run<'a> {
 impl Run<'_> {
     /// Does a range of the root's columns or of its residues, which nothing else may be using.
     unsafe fn step(&self, step: Step, range: Range<usize>) {
+        let backend = self.transform.backend;
         // SAFETY: passed on from the caller.
-        let done =
-            dispatch!(self.transform.backend, simd => unsafe { self.step_with(simd, step, range) });
+        let done = dispatch!(backend, simd => unsafe { self.step_with(simd, step, range) });
         debug_assert!(done.is_ok(), "the backend was checked with the arrays");
     }
 

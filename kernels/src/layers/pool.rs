@@ -69,10 +69,10 @@ impl Window {
     #[inline(always)]
     unsafe fn sum<S: Simd>(self, simd: S, input: *const f32) -> S::Vector {
         let mut sum = simd.zero();
-        // SAFETY: the caller vouches for the window.
         self.for_each_tap(
             simd,
             #[inline(always)]
+            // SAFETY: the caller vouches for the window.
             |_, at| sum = sum + unsafe { simd.load(input.add(at)) },
         );
         sum

@@ -15,6 +15,7 @@ use convlane_kernels::layers::{Loss, Pooling};
 const NONE: usize = 0;
 
 /// What a step's forward calls leave for its backward ones.
+#[expect(clippy::large_enum_variant, reason = "there is one for each layer, while compiling")]
 enum Record {
     Conv(ConvLayer),
     Pool { plan: Pooling, choices: usize },

@@ -281,7 +281,7 @@ pub fn bias_gradient(
             for (index, plane) in upstream.chunks_exact(shape.rows.output() * shape.cols.output()).enumerate() {
                 let mut sum = simd.zero();
                 for terms in plane.chunks(backend.target().lanes) {
-                    sum = sum + simd.read(terms);
+                    sum = simd.read(terms) + sum;
                 }
                 gradient[index % shape.out_channels] += sum.sum();
             }
