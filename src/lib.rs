@@ -47,5 +47,7 @@ mod manual {
         ConvolutionAsAMatrix "docs/convolution-as-a-matrix"
         Signals "docs/signals"
         Data "docs/data"
+        Training "docs/training"
+        ModelFiles "docs/model-files"
     }
 }
