@@ -73,7 +73,13 @@ impl Family for Convolve {
         let most = taps + signal + 2 - first;
         let outputs = most - draw.size(0..=most);
         let batch = (1 + draw.rarely(0..=3)) % 4;
-        Self { taps, signal, first, outputs, batch, algorithm: draw.pick(&Algorithm::ALL) }
+        let algorithm = draw.pick(&Algorithm::ALL);
+        if draw.int(0..=99) == 99 {
+            // Threads share one transform only if it is long. Few outputs keep the loops quick.
+            let (taps, outputs) = (100_000 + 100 * taps, outputs.min(8));
+            return Self { taps, signal: taps + signal, first: taps, outputs, batch, algorithm };
+        }
+        Self { taps, signal, first, outputs, batch, algorithm }
     }
 
     fn check(&self, lab: &Lab<'_>) -> Outcome {
@@ -179,7 +185,7 @@ impl Family for ExtremeConvolve {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::assert_shape;
+    use crate::{Case, Placement, Setup, Values, assert_shape};
 
     #[test]
     fn every_edge_of_a_direct_tile() {
@@ -196,5 +202,13 @@ mod tests {
         for (taps, signal, algorithm) in [(40, 200_000, Direct), (20, 300_000, Fft)] {
             assert_shape(Convolve { taps, signal, first: 9, outputs: signal, batch: 1, algorithm });
         }
+    }
+
+    #[test]
+    fn threads_share_one_long_transform() {
+        let (taps, signal) = (150_000, 150_020);
+        let shape = Convolve { taps, signal, first: taps, outputs: 20, batch: 1, algorithm: Fft };
+        let (values, placement) = (Values::Uniform, Placement::PageEnd);
+        Case { shape, setup: Setup { seed: 1, values, placement, workers: 3 } }.assert();
     }
 }

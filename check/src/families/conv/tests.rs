@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::assert_shape;
+use convlane_kernels::Backend;
 
 fn padded(input: usize, kernel: usize) -> Axis {
     Axis { padding: [kernel / 2; 2], ..Axis::new(input, kernel) }
@@ -60,6 +61,21 @@ fn several_blocks_and_threads() {
     check(Auto, Forward, [1, 1, 1, 1], [Axis::UNIT, Axis::new(9000, 300)]);
     check(Direct, Forward, [1, 1, 1, 1], [padded(9, 3), padded(8300, 3)]);
     check(Auto, Forward, [1, 70, 130, 1], [padded(7, 3), padded(7, 3)]);
+}
+
+#[test]
+fn auto_repairs_what_each_transform_spoils() {
+    for (transform, [batch, channels], [rows, cols]) in [
+        (Winograd4, [1, 32], [padded(12, 3); 2]),
+        (Winograd5, [16, 8], [padded(8, 5); 2]),
+        (Fft, [1, 2], [Axis::UNIT, padded(2000, 401)]),
+    ] {
+        let (in_channels, out_channels) = (channels, channels);
+        let shape = ConvShape { batch, in_channels, out_channels, groups: 1, rows, cols };
+        let plan = Conv::new(Backend::Portable, shape, Options::default()).unwrap();
+        assert_eq!(plan.algorithm(), transform);
+        check(Auto, Forward, [batch, channels, channels, 1], [rows, cols]);
+    }
 }
 
 #[test]
