@@ -25,6 +25,7 @@ pub mod filter;
 pub mod fir;
 pub mod gemm;
 pub mod geometry;
+pub mod int8;
 pub mod layers;
 pub mod optim;
 pub mod reference;

@@ -4,6 +4,7 @@
 //! They follow the definitions and check nothing: a slice too short for its shape panics.
 
 pub mod conv;
+pub mod int8;
 pub mod layers;
 pub mod linalg;
 pub mod signal;

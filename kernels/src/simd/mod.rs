@@ -100,6 +100,8 @@ macro_rules! dispatch {
     };
 }
 
+#[macro_use]
+pub(crate) mod integer;
 #[cfg(test)]
 mod tests;
 
@@ -360,6 +362,10 @@ trait Entry<R>: FnOnce() -> R + Sized {
     unsafe fn with_avx2(self) -> R;
     #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
     unsafe fn with_avx512(self) -> R;
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    unsafe fn with_vnni(self) -> R;
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    unsafe fn with_sdot(self) -> R;
 }
 
 impl<R, Kernel: FnOnce() -> R> Entry<R> for Kernel {
@@ -379,6 +385,20 @@ impl<R, Kernel: FnOnce() -> R> Entry<R> for Kernel {
     #[inline(never)]
     #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")]
     unsafe fn with_avx512(self) -> R {
+        self()
+    }
+
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni")]
+    unsafe fn with_vnni(self) -> R {
+        self()
+    }
+
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    #[inline(never)]
+    #[target_feature(enable = "dotprod")]
+    unsafe fn with_sdot(self) -> R {
         self()
     }
 }
