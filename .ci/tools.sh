@@ -9,10 +9,9 @@ need_packages() {
     DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@"
 }
 
-need_python_linters() {
+need_python() {
     [[ -x $TOOLS/python/bin/pip ]] || python3 -m venv "$TOOLS/python"
-    "$TOOLS/python/bin/pip" install -q --disable-pip-version-check \
-        ruff==0.17.8 mypy==2.5.0 numpy==2.4.6
+    "$TOOLS/python/bin/pip" install -q --disable-pip-version-check "$@"
     export PATH=$TOOLS/python/bin:$PATH
 }
 

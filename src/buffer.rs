@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 use std::cell::Cell;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 /// `f32` values in a cache line.
 pub(crate) const LINE: usize = 16;
@@ -57,6 +57,38 @@ impl Deref for Aligned {
 impl DerefMut for Aligned {
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.storage[self.start..]
+    }
+}
+
+/// Places buffers in an arena of floats: each, in order of first use, in the lowest gap that holds it.
+#[derive(Default)]
+pub(crate) struct FirstFit<Time> {
+    /// In order of position, each with its last use.
+    in_use: Vec<(Range<usize>, Time)>,
+    end: usize,
+}
+
+impl<Time: Copy + PartialOrd> FirstFit<Time> {
+    /// The start, on a cache line, of a buffer that is needed from `first` to `last`.
+    pub(crate) fn take(&mut self, len: usize, first: Time, last: Time) -> Result<usize> {
+        self.in_use.retain(|&(_, until)| until >= first);
+        let (len, mut start, mut index) = (len.next_multiple_of(LINE), 0, 0);
+        while let Some((taken, _)) =
+            self.in_use.get(index).filter(|(taken, _)| taken.start - start < len)
+        {
+            (start, index) = (taken.end, index + 1);
+        }
+        let end =
+            start.checked_add(len).filter(|&end| end <= isize::MAX as usize / size_of::<f32>());
+        let end = end.ok_or(Error::Kernel(convlane_kernels::Error::Overflow))?;
+        self.in_use.insert(index, (start..end, last));
+        self.end = self.end.max(end);
+        Ok(start)
+    }
+
+    /// The length of the arena.
+    pub(crate) fn end(&self) -> usize {
+        self.end
     }
 }
 

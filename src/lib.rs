@@ -15,6 +15,7 @@ mod error;
 pub mod filter;
 #[cfg(feature = "files")]
 pub mod formats;
+pub mod graph;
 pub mod linalg;
 pub mod model;
 pub mod nn;
@@ -47,6 +48,7 @@ mod manual {
         ConvolutionAsAMatrix "docs/convolution-as-a-matrix"
         Signals "docs/signals"
         Data "docs/data"
+        Int8 "docs/int8"
         Training "docs/training"
         ModelFiles "docs/model-files"
     }

@@ -1,6 +1,7 @@
 //! Criterion benches of each kernel, on one thread and the backend in `CONVLANE_BACKEND`.
 
 mod conv;
+mod int8;
 mod layers;
 mod linalg;
 mod signal;
@@ -31,5 +32,6 @@ criterion_group! {
         layers::benches,
         conv::benches,
         signal::benches,
+        int8::benches,
 }
 criterion_main!(kernels);

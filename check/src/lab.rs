@@ -7,9 +7,10 @@ use alloc::vec::Vec;
 use bytemuck::Pod;
 use convlane_kernels::{Backend, Serial, Workers};
 use core::cell::{Cell, RefCell};
+use core::fmt::{Debug, Display};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 /// The buffers and backends of one case.
 pub struct Lab<'a> {
@@ -70,6 +71,18 @@ impl<'a> Lab<'a> {
         buffer
     }
 
+    /// A buffer of fresh bytes. For the kinds with outliers, they are the two extremes.
+    pub fn bytes(&self, len: usize) -> Buffer<'_, i8> {
+        let mut buffer = self.dirty(len);
+        let rng = &mut *self.rng.borrow_mut();
+        buffer.fill_with(|| match (self.setup.values, rng.random::<i8>()) {
+            (Values::Integers, byte) => byte % 5,
+            (Values::Huge | Values::NonFinite, byte) => (byte >> 7) ^ i8::MAX,
+            (_, byte) => byte,
+        });
+        buffer
+    }
+
     /// Calls `kernel` for each backend. If it asks for [`Run::workers`] it is called again with
     /// several, and all that it compares must keep its bits; so make the inputs beforehand.
     pub fn on_each_backend(&self, mut kernel: impl FnMut(&Run<'_>) -> Outcome) -> Outcome {
@@ -119,9 +132,27 @@ impl Run<'_> {
 }
 
 pub(crate) fn compare(name: &str, found: &[f32], expected: &[Expected]) -> Outcome {
+    compare_by(name, found, expected, |found, expected| expected.accepts(found))
+}
+
+/// As [`compare`], for integers, which must be exact.
+pub(crate) fn same<T: Copy + PartialEq + Debug + Display>(
+    name: &str,
+    found: &[T],
+    expected: &[T],
+) -> Outcome {
+    compare_by(name, found, expected, |found, expected| found == expected)
+}
+
+fn compare_by<T: Copy + Debug, E: Copy + Display>(
+    name: &str,
+    found: &[T],
+    expected: &[E],
+    accepts: impl Fn(T, E) -> bool,
+) -> Outcome {
     let (len, wanted) = (found.len(), expected.len());
     ensure(len == wanted, format_args!("{name} has {len} elements, not {wanted}"))?;
-    let mut wrong = (0..len).filter(|&at| !expected[at].accepts(found[at]));
+    let mut wrong = (0..len).filter(|&at| !accepts(found[at], expected[at]));
     let Some(at) = wrong.next() else { return Ok(()) };
     let (found, expected, count) = (found[at], expected[at], 1 + wrong.count());
     Err(Fault(format!("{name}[{at}] is {found:?}, not {expected} ({count} of {len} are wrong)")))

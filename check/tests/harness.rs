@@ -164,3 +164,30 @@ fn only_a_right_kernel_is_timed_and_on_a_shape_that_it_supports() {
     assert!(harness.time(Gemm::new(4, 5, 6), |_| {}).is_err());
     assert!(harness.time(Gemm::new(0, 5, 6), gemm).is_err());
 }
+
+/// A quantised convolution, which takes `padding` for the bytes around its input.
+fn int8_conv(call: Int8Call, padding: i8) {
+    let Int8Call { shape, input, weights, bias, multipliers, rounding, clamp, output, .. } = call;
+    let offset = i32::from(padding) - i32::from(call.input_zero_point);
+    for (at, byte) in output.iter_mut().enumerate() {
+        let channel = at % shape.out_channels;
+        let own = &weights[channel * shape.patch_len()..][..shape.patch_len()];
+        let sum = reference::int8::conv_sum(&shape, input, padding, weights, at)
+            + offset * own.iter().map(|&weight| i32::from(weight)).sum::<i32>();
+        *byte = clamp.byte(multipliers[channel].apply(sum + bias[channel], rounding));
+    }
+}
+
+#[test]
+fn int8_padding_must_be_the_zero_point() {
+    let mut harness =
+        Int8Harness::new(ConvSupport { padding: (0..=2).into(), ..ConvSupport::default() });
+    harness.search.cases = 100;
+    let right = |call: Int8Call| {
+        let zero_point = call.input_zero_point;
+        int8_conv(call, zero_point);
+    };
+    assert_eq!(harness.run(right).unwrap(), 100);
+    let shape = harness.run(|call| int8_conv(call, 0)).unwrap_err().case.shape.shape;
+    assert_eq!((shape.rows.padding, shape.input_len()), ([1, 1], 1));
+}

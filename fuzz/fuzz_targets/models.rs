@@ -85,8 +85,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     let _ = model::parse(bytes);
     let Some(file) = resealed(bytes) else { return };
-    match model::parse(&file) {
-        Ok(model) => {
+    match model::parse_any(&file) {
+        Ok(model::Saved::Quantized(model)) => convlane_fuzz::run_graph(model.network()),
+        Ok(model::Saved::Float(model)) => {
             if let Ok(Some(checkpoint)) = model::parse_checkpoint(&file) {
                 assert_eq!(*checkpoint.model(), model);
             }

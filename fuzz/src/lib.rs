@@ -5,6 +5,8 @@
 //! which must give back the values that went into it.
 
 use arbitrary::{Arbitrary, Unstructured};
+use convlane::graph::{Graph, Kind, Node, Op, Program};
+use convlane::{Backend, Engine};
 use convlane_check::families;
 
 /// The target that fuzzes a family. None is left out, since `layers` takes the rest.
@@ -12,6 +14,7 @@ fn target_of(family: &str) -> &'static str {
     match family.split('_').next() {
         Some("gemm" | "vector") => "gemm",
         Some("conv") => "conv",
+        Some("int8") => "int8",
         Some("toeplitz") => "toeplitz",
         Some("fft" | "fir" | "filter") => "signal",
         _ => "layers",
@@ -48,5 +51,28 @@ impl Damage {
         }
         file.truncate(self.cut.map_or(len, usize::from));
         file
+    }
+}
+
+/// Runs a small graph on the fastest backend and the plain loops. If it has no sums of floats,
+/// they must give the same bytes.
+pub fn run_graph(graph: &Graph) {
+    let is_small = graph.values().iter().all(|value| value.elements() <= 20_000)
+        && graph.nodes().iter().all(|node| graph.multiply_adds(node) <= 200_000);
+    if !is_small {
+        return;
+    }
+    let input = Vec::from_iter((0..graph.input().bytes()).map(|at| (at * 37 % 191) as u8));
+    let [fast, plain] = [Backend::detect(), Backend::Loops].map(|backend| {
+        let engine = Engine::default().with_backend(backend).unwrap().with_threads(1).unwrap();
+        let program = Program::new(&engine, graph).ok().filter(|it| it.arena_bytes() < 1 << 24)?;
+        let mut output = vec![0; graph.output().bytes()];
+        program.run_into(&input, &mut output).unwrap();
+        Some(output)
+    });
+    let is_exact =
+        |node: &Node| node.op == Op::Convert || graph.values()[node.output].kind != Kind::F32;
+    if let (Some(fast), Some(plain), true) = (fast, plain, graph.nodes().iter().all(is_exact)) {
+        assert_eq!(fast, plain);
     }
 }

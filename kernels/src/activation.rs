@@ -8,7 +8,6 @@ use crate::{Backend, Result, size};
 
 /// A function applied to each element.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub enum Activation {
     /// x.
     #[default]

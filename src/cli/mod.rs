@@ -13,6 +13,7 @@ mod inspect;
 mod matmul;
 mod models;
 mod predict;
+mod quantize;
 mod toeplitz;
 mod train;
 
@@ -42,6 +43,7 @@ enum Command {
     Eval(eval::Args),
     Predict(predict::Args),
     Inspect(inspect::Args),
+    Quantize(quantize::Args),
     Check(check::Args),
     Bench(bench::Args),
 }
@@ -94,6 +96,7 @@ pub fn run() -> Result<()> {
         Command::Eval(args) => args.run(&options),
         Command::Predict(args) => args.run(&options),
         Command::Inspect(args) => args.run(&options),
+        Command::Quantize(args) => args.run(&options),
         Command::Check(args) => args.run(&options),
         Command::Bench(args) => args.run(&options),
     }

@@ -1,6 +1,9 @@
 //! What a MODEL argument names: a built-in model, an architecture or a saved model.
 
+use convlane::data::Preprocessing;
 use convlane::formats::architecture::{self, Blueprint};
+use convlane::formats::model::Saved;
+use convlane::graph::Graph;
 use convlane::model::{Builtin, Model};
 use convlane::nn::Network;
 use convlane::{Error, Result, formats};
@@ -30,6 +33,9 @@ impl Choice {
                 Error::Invalid(format!("this is neither a file nor one of {names}")).in_file(name)
             );
         }
+        if formats::tflite::is_tflite(name) {
+            return Err(Error::invalid("a TFLite model cannot be trained").in_file(name));
+        }
         Ok(Self::Saved(formats::model::read(name)?.into()))
     }
 
@@ -44,6 +50,23 @@ impl Choice {
         };
         Ok((Network::new(architecture.map_err(|cause| cause.in_file(name))?, 0)?, None))
     }
+}
+
+/// The graph of a TFLite or quantised model, with the latter's preprocessing; or nothing for any other.
+pub(super) fn graph(name: &Path) -> Result<Option<(Graph, Option<Preprocessing>)>> {
+    if formats::tflite::is_tflite(name) {
+        return Ok(Some((formats::tflite::read(name)?, None)));
+    }
+    if is_toml(name) || !name.is_file() || Builtin::ALL.iter().any(|builtin| name == builtin.name())
+    {
+        return Ok(None);
+    }
+    Ok(match formats::model::read_any(name)? {
+        Saved::Quantized(model) => {
+            Some((model.network().clone(), Some(model.preprocessing().clone())))
+        }
+        Saved::Float(_) => None,
+    })
 }
 
 pub(super) fn is_toml(path: &Path) -> bool {

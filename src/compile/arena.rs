@@ -1,8 +1,8 @@
 //! Places buffers so that those that are never needed at once share memory.
 
 use super::program::{Barrier, OPERANDS, Stage};
-use crate::buffer::LINE;
-use crate::{Error, Result};
+use crate::Result;
+use crate::buffer::FirstFit;
 use std::ops::Range;
 
 /// Where a buffer lies: in the shard's kept arena or the thread's local one.
@@ -36,28 +36,15 @@ fn lives(stages: &[Stage<usize>], count: usize) -> Vec<Option<Life>> {
     lives
 }
 
-/// Gives each buffer, in order of first use, the lowest gap that holds it.
 pub(super) fn place(stages: Vec<Stage<usize>>, lens: &[usize]) -> Result<(Vec<Stage>, Sizes)> {
     let lives = lives(&stages, lens.len()).into_iter().enumerate();
     let mut lives: Vec<_> = lives.filter_map(|(buffer, life)| Some((life?, buffer))).collect();
     lives.sort_unstable();
-    let (mut places, mut ends) = (vec![Place::default(); lens.len()], [0; 2]);
-    let mut in_use: [Vec<(Range<usize>, _)>; 2] = Default::default();
+    let mut places = vec![Place::default(); lens.len()];
+    let mut arenas: [FirstFit<_>; 2] = Default::default();
     for ([first, last], buffer) in lives.into_iter().filter(|&(_, buffer)| lens[buffer] > 0) {
-        let (kept, len) = (first.0 != last.0, lens[buffer].next_multiple_of(LINE));
-        let in_use = &mut in_use[usize::from(kept)];
-        in_use.retain(|&(_, until)| until >= first);
-        let (mut start, mut index) = (0, 0);
-        while let Some((taken, _)) =
-            in_use.get(index).filter(|(taken, _)| taken.start - start < len)
-        {
-            (start, index) = (taken.end, index + 1);
-        }
-        let end =
-            start.checked_add(len).filter(|&end| end <= isize::MAX as usize / size_of::<f32>());
-        let end = end.ok_or(Error::Kernel(convlane_kernels::Error::Overflow))?;
-        in_use.insert(index, (start..end, last));
-        ends[usize::from(kept)] = ends[usize::from(kept)].max(end);
+        let kept = first.0 != last.0;
+        let start = arenas[usize::from(kept)].take(lens[buffer], first, last)?;
         places[buffer] = Place { kept, range: start..start + lens[buffer] };
     }
     let place = |buffer: usize| places[buffer].clone();
@@ -69,7 +56,7 @@ pub(super) fn place(stages: Vec<Stage<usize>>, lens: &[usize]) -> Result<(Vec<St
             Barrier::Return => Barrier::Return,
         },
     });
-    Ok((stages.collect(), Sizes { local: ends[0], kept: ends[1] }))
+    Ok((stages.collect(), Sizes { local: arenas[0].end(), kept: arenas[1].end() }))
 }
 
 /// The buffers of one call, which the placement keeps apart.

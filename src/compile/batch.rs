@@ -100,6 +100,28 @@ impl<'a> Batch<'a> {
         self.rows.map_or(position, |rows| rows[position])
     }
 
+    /// Fills `inputs` with the scaled samples from position `first` on.
+    pub(crate) fn write_inputs(&self, first: usize, inputs: &mut [f32]) {
+        let len = self.shape.iter().product();
+        for (position, input) in (first..).zip(inputs.chunks_exact_mut(len)) {
+            let row = self.row(position);
+            match (self.store, self.preprocessing) {
+                (Store::Bytes(bytes), Some(scaling)) => scaling.scale_rows(bytes, &[row], input),
+                (Store::Floats(floats), Some(scaling)) => scaling.scale_rows(floats, &[row], input),
+                (Store::Floats(floats), None) => input.copy_from_slice(&floats[row * len..][..len]),
+                (Store::Bytes(_), None) => unreachable!("bytes come only from a data set"),
+            }
+        }
+    }
+
+    /// Checks that `found` values are the results of all the samples.
+    pub(crate) fn check_outputs(&self, found: usize, each: usize) -> Result<()> {
+        match self.len().saturating_mul(each) {
+            needed if needed == found => Ok(()),
+            needed => Err(Error::Shape(format!("the results have {needed} values, not {found}"))),
+        }
+    }
+
     /// Checks that every sample exists and suits a network's input.
     pub(crate) fn check_inputs(&self, shape: &[usize]) -> Result<()> {
         if self.shape != shape {

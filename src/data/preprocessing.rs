@@ -127,7 +127,12 @@ impl Preprocessing {
         ArrayD::from_shape_vec([&[data.len()], shape].concat(), inputs).map_err(Error::invalid)
     }
 
-    fn scale_rows<T: Copy + Into<f32>>(&self, store: &[T], rows: &[usize], inputs: &mut [f32]) {
+    pub(crate) fn scale_rows<T: Copy + Into<f32>>(
+        &self,
+        store: &[T],
+        rows: &[usize],
+        inputs: &mut [f32],
+    ) {
         let len = self.schema.sample_len();
         let plane = len / self.schema.shape[0];
         for (input, &row) in inputs.chunks_exact_mut(len).zip(rows) {

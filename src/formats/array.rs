@@ -3,6 +3,7 @@
 use super::table::{Names, Table};
 use super::tensor::Extent;
 use super::{extension, idx, npy, parse_file, replace};
+use crate::graph::Kind;
 use crate::{Error, Result};
 use ndarray::{Array2, ArrayD, ArrayViewD, Axis};
 use std::io::Write;
@@ -71,9 +72,19 @@ pub fn parse_csv(bytes: &[u8]) -> Result<Array2<f32>> {
 /// Writes `.npy` or `.csv`, as the extension says. CSV holds at most two axes; a 1-D array becomes
 /// one column.
 pub fn write(path: impl AsRef<Path>, array: ArrayViewD<f32>) -> Result<()> {
+    write_as(path, array, Kind::F32)
+}
+
+/// As [`write()`], with elements of this type in an `.npy` file. They must fit it.
+pub fn write_as(path: impl AsRef<Path>, array: ArrayViewD<f32>, kind: Kind) -> Result<()> {
     let path = path.as_ref();
     replace(path, |out| match extension(path).as_str() {
-        "npy" => npy::write(out, array),
+        "npy" => match kind {
+            Kind::F32 => npy::write(out, array),
+            Kind::I8 => npy::write(out, array.mapv(|element| element as i8).view()),
+            Kind::U8 => npy::write(out, array.mapv(|element| element as u8).view()),
+            Kind::I32 => npy::write(out, array.mapv(|element| element as i32).view()),
+        },
         "csv" => write_csv(out, array),
         _ => Err(Error::invalid("an array's file name must end in .npy or .csv")),
     })

@@ -13,6 +13,7 @@ pub(crate) mod npy;
 pub(crate) mod number;
 pub(crate) mod table;
 pub(crate) mod tensor;
+pub mod tflite;
 pub mod wav;
 
 pub use atomic::{check_writable, replace};

@@ -74,9 +74,12 @@ fn layout(header: &str) -> Result<Layout> {
     })
 }
 
-pub(super) fn write(out: impl Write, array: ArrayViewD<f32>) -> Result<()> {
+pub(super) fn write<T: npyz::AutoSerialize + Copy>(
+    out: impl Write,
+    array: ArrayViewD<T>,
+) -> Result<()> {
     let shape: Vec<u64> = array.shape().iter().map(|&len| len as u64).collect();
-    let options = npyz::WriteOptions::<f32>::new().default_dtype().shape(&shape);
+    let options = npyz::WriteOptions::<T>::new().default_dtype().shape(&shape);
     let mut writer = options.writer(out).begin_nd()?;
     writer.extend(array.iter().copied())?;
     Ok(writer.finish()?)

@@ -88,7 +88,7 @@ pub struct Regression {
     pub r2: Option<f64>,
 }
 
-impl Model {
+impl<N: super::Inference> Model<N> {
     /// Compares the model's answers with the data's labels.
     pub fn evaluate(&self, engine: &Engine, data: &Dataset) -> Result<Metrics> {
         self.check_labelled(data)?;

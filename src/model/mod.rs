@@ -3,59 +3,37 @@
 //! [`train::fit`](crate::train::fit) makes one, and `formats::model` saves it.
 
 mod builtin;
+mod inference;
 mod linear;
 mod metrics;
 mod scores;
 
 pub use builtin::Builtin;
+pub use inference::Inference;
 pub use linear::Coefficients;
 pub use metrics::{ClassMetrics, Classification, Metrics, Regression};
 pub use scores::Guess;
 
 use crate::buffer::zeros;
 use crate::data::{Dataset, Preprocessing, Schema, Target};
+use crate::graph::Graph;
 use crate::nn::{Layer, Network};
-use crate::train::{Batch, Loss, Predictor};
+use crate::train::{Batch, Loss};
 use crate::{Activation, Engine, Error, Result};
 use ndarray::ArrayD;
 
 /// Outputs that are held at once when only a summary of them is wanted.
 const BLOCK: usize = 1 << 20;
 
-/// A network, and how raw data gets into and out of it.
+/// A network, and how raw data gets into and out of it. A `Model<Graph>` is a quantised one.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Model {
-    pub(crate) network: Network,
+pub struct Model<N = Network> {
+    pub(crate) network: N,
     preprocessing: Preprocessing,
     loss: Option<Loss>,
 }
 
 impl Model {
-    /// Joins a network to data that it fits. Two classes may share a single output.
-    pub fn new(network: Network, preprocessing: Preprocessing) -> Result<Self> {
-        preprocessing.check()?;
-        let (architecture, schema) = (network.architecture(), &preprocessing.schema);
-        if architecture.input_shape() != schema.shape {
-            return Err(Error::Shape(format!(
-                "the network takes samples {:?}, but the data's are {:?}",
-                architecture.input_shape(),
-                schema.shape
-            )));
-        }
-        let model = Self { network, preprocessing, loss: None };
-        let (given, needed) = (model.output_len(), model.schema().outputs());
-        let wanted = match model.schema().target {
-            Target::Classes { .. } if given != needed && (given, needed) != (1, 2) => "classes",
-            Target::Values { .. } if given != needed => "target values",
-            _ => return Ok(model),
-        };
-        let last = model.network.architecture().nodes().last().map(ToString::to_string);
-        Err(Error::Shape(format!(
-            "{} gives {given} outputs, but the data has {needed} {wanted}",
-            last.unwrap_or_default()
-        )))
-    }
-
     /// Joins a network to the standardisation of `train`. Target values stay as they are if the
     /// last layer confines its outputs, since it could not reach standardised ones.
     pub fn for_data(network: Network, train: &Dataset) -> Result<Self> {
@@ -72,34 +50,9 @@ impl Model {
         Ok(model)
     }
 
-    /// Records what the network was trained to minimise, which says how to read its scores.
-    pub fn with_loss(self, loss: Option<Loss>) -> Self {
-        Self { loss, ..self }
-    }
-
-    /// The layers and weights.
-    pub fn network(&self) -> &Network {
-        &self.network
-    }
-
     /// Freezes or thaws the layer with this name.
     pub fn set_frozen(&mut self, layer: &str, frozen: bool) -> Result<()> {
         self.network.set_frozen(layer, frozen)
-    }
-
-    /// How raw values are scaled.
-    pub fn preprocessing(&self) -> &Preprocessing {
-        &self.preprocessing
-    }
-
-    /// What the samples and targets mean.
-    pub fn schema(&self) -> &Schema {
-        &self.preprocessing.schema
-    }
-
-    /// What the network was trained to minimise, if that is known.
-    pub fn loss(&self) -> Option<Loss> {
-        self.loss
     }
 
     /// The same model with a fresh last layer for the classes or values of `train`. Inputs are
@@ -120,22 +73,93 @@ impl Model {
         Ok(model)
     }
 
+    pub(crate) fn last_layer(&self) -> Layer {
+        let nodes = self.network.architecture().nodes();
+        nodes[nodes.len() - 1].layer
+    }
+
+    /// The model in int8, with ranges that are measured on all of `data`. About a thousand
+    /// samples of the training data do.
+    pub fn quantize(&self, engine: &Engine, data: &Dataset) -> Result<Model<Graph>> {
+        self.check_inputs(data)?;
+        let mut samples = zeros(data.len().saturating_mul(data.sample_len()))?;
+        Batch::of(data, &self.preprocessing).write_inputs(0, &mut samples);
+        let graph = Graph::from_network(&self.network)?.quantize(engine, &samples)?;
+        Ok(Model::new(graph, self.preprocessing.clone())?.with_loss(self.loss))
+    }
+}
+
+impl<N: Inference> Model<N> {
+    /// Joins a network to data that it fits. Two classes may share a single output.
+    pub fn new(network: N, preprocessing: Preprocessing) -> Result<Self> {
+        preprocessing.check()?;
+        let schema = &preprocessing.schema;
+        if network.input_shape() != schema.shape {
+            return Err(Error::Shape(format!(
+                "the network takes samples {:?}, but the data's are {:?}",
+                network.input_shape(),
+                schema.shape
+            )));
+        }
+        let model = Self { network, preprocessing, loss: None };
+        let (given, needed) = (model.output_len(), model.schema().outputs());
+        let wanted = match model.schema().target {
+            Target::Classes { .. } if given != needed && (given, needed) != (1, 2) => "classes",
+            Target::Values { .. } if given != needed => "target values",
+            _ => return Ok(model),
+        };
+        Err(Error::Shape(format!(
+            "{} gives {given} outputs, but the data has {needed} {wanted}",
+            model.network.last_name()
+        )))
+    }
+
+    /// Records what the network was trained to minimise, which says how to read its scores.
+    pub fn with_loss(self, loss: Option<Loss>) -> Self {
+        Self { loss, ..self }
+    }
+
+    /// The layers and weights.
+    pub fn network(&self) -> &N {
+        &self.network
+    }
+
+    /// How raw values are scaled.
+    pub fn preprocessing(&self) -> &Preprocessing {
+        &self.preprocessing
+    }
+
+    /// What the samples and targets mean.
+    pub fn schema(&self) -> &Schema {
+        &self.preprocessing.schema
+    }
+
+    /// What the network was trained to minimise, if that is known.
+    pub fn loss(&self) -> Option<Loss> {
+        self.loss
+    }
+
     /// The outputs for raw samples, `[N, ...]`: a score for each class, or values in the targets'
     /// own units.
     pub fn outputs(&self, engine: &Engine, data: &Dataset) -> Result<ArrayD<f32>> {
         self.check_inputs(data)?;
-        let batch = Batch::of(data, &self.preprocessing);
-        Ok(self.restored(Predictor::new(engine, &self.network)?.run(&batch)?))
+        self.run(engine, &Batch::of(data, &self.preprocessing))
     }
 
     /// As [`outputs`](Self::outputs), for the network's own input tensor, which is not scaled again.
     pub fn outputs_of_tensor(&self, engine: &Engine, inputs: &ArrayD<f32>) -> Result<ArrayD<f32>> {
-        Ok(self.restored(Predictor::new(engine, &self.network)?.predict(inputs)?))
+        let inputs = inputs.as_standard_layout();
+        let shape = inputs.shape().get(1..).unwrap_or_default();
+        self.run(engine, &Batch::new(inputs.as_slice().unwrap_or_default(), shape))
     }
 
-    fn restored(&self, mut outputs: ArrayD<f32>) -> ArrayD<f32> {
-        self.preprocessing.restore(outputs.as_slice_mut().unwrap_or_default());
-        outputs
+    fn run(&self, engine: &Engine, batch: &Batch<'_>) -> Result<ArrayD<f32>> {
+        batch.check_inputs(self.network.input_shape())?;
+        let mut outputs = zeros(batch.len().saturating_mul(self.output_len()))?;
+        self.network.compile(engine)?(batch, &mut outputs)?;
+        self.preprocessing.restore(&mut outputs);
+        let shape = [&[batch.len()], self.network.output_shape()].concat();
+        ArrayD::from_shape_vec(shape, outputs).map_err(Error::invalid)
     }
 
     /// The class of each raw sample.
@@ -156,12 +180,12 @@ impl Model {
         mut visit: impl FnMut(usize, &[f32]) -> Result<()>,
     ) -> Result<()> {
         self.check_inputs(data)?;
-        let (predictor, len) = (Predictor::new(engine, &self.network)?, self.output_len());
+        let (run, len) = (self.network.compile(engine)?, self.output_len());
         let block = BLOCK.div_ceil(len).min(data.len());
         let mut outputs = zeros(block * len)?;
         for rows in data.indices().chunks(block) {
             let outputs = &mut outputs[..rows.len() * len];
-            predictor.run_into(&Batch::of(data, &self.preprocessing).rows(rows), outputs)?;
+            run(&Batch::of(data, &self.preprocessing).rows(rows), outputs)?;
             self.preprocessing.restore(outputs);
             for (&row, outputs) in rows.iter().zip(outputs.chunks(len)) {
                 if !all_finite(outputs) {
@@ -176,13 +200,8 @@ impl Model {
         Ok(())
     }
 
-    pub(crate) fn last_layer(&self) -> Layer {
-        let nodes = self.network.architecture().nodes();
-        nodes[nodes.len() - 1].layer
-    }
-
     pub(crate) fn output_len(&self) -> usize {
-        self.network.architecture().output_shape().iter().product()
+        self.network.output_shape().iter().product()
     }
 
     fn check_inputs(&self, data: &Dataset) -> Result<()> {

@@ -1,6 +1,6 @@
 //! From a classifier's outputs to a class and its probability.
 
-use super::{Model, all_finite};
+use super::{Inference, Model, all_finite};
 use crate::nn::Layer;
 use crate::train::Loss;
 use crate::{Activation, Error, Result};
@@ -14,7 +14,7 @@ pub struct Guess {
     pub probability: Option<f32>,
 }
 
-impl Model {
+impl<N: Inference> Model<N> {
     /// Reads one sample's outputs: the first of the highest scores wins. A single output means
     /// class 1 if it is above 1/2 for a probability or a 0-or-1 target, and otherwise above 0.
     pub fn guess(&self, scores: &[f32]) -> Result<Guess> {
@@ -28,7 +28,7 @@ impl Model {
             [_] if self.schema().outputs() == 1 => 0,
             [score] => {
                 let from_0_to_1 =
-                    self.gives_probabilities() || self.loss == Some(Loss::SquaredError);
+                    self.network.gives_probabilities() || self.loss == Some(Loss::SquaredError);
                 usize::from(score > if from_0_to_1 { 0.5 } else { 0.0 })
             }
             _ => (0..scores.len())
@@ -48,7 +48,7 @@ impl Model {
             [only] => (f64::from(only), class == 0),
             _ => (f64::from(scores[class]), false),
         };
-        if self.gives_probabilities() {
+        if self.network.gives_probabilities() {
             let probability = if is_other { 1.0 - score } else { score };
             return Some(-libm::log(probability.max(f32::MIN_POSITIVE.into())));
         }
@@ -62,7 +62,9 @@ impl Model {
             _ => None,
         }
     }
+}
 
+impl Model {
     /// The loss that suits the targets and the last layer.
     pub(crate) fn usual_loss(&self) -> Loss {
         match self.schema().classes() {
@@ -99,10 +101,6 @@ impl Model {
             }
             _ => return Ok(()),
         }))
-    }
-
-    fn gives_probabilities(&self) -> bool {
-        [Layer::Softmax, SIGMOID].contains(&self.last_layer())
     }
 }
 

@@ -66,11 +66,7 @@ impl<'a> Predictor<'a> {
     /// Writes the results for a batch one after another. Only a thread's first call allocates.
     pub fn run_into(&self, batch: &Batch<'_>, outputs: &mut [f32]) -> Result<()> {
         batch.check_inputs(self.program.input_shape())?;
-        let (found, needed) =
-            (outputs.len(), batch.len().saturating_mul(self.program.output_len()));
-        if found != needed {
-            return Err(Error::Shape(format!("the results have {needed} values, not {found}")));
-        }
+        batch.check_outputs(outputs.len(), self.program.output_len())?;
         self.program.infer(
             &self.engine,
             self.network.values(),

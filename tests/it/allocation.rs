@@ -2,6 +2,7 @@
 
 use convlane::conv::{self, Convolution};
 use convlane::filter::{Border, Kernel, filter_into};
+use convlane::graph::{Graph, Program};
 use convlane::kernels::fir::Mode;
 use convlane::kernels::gemm::Epilogue;
 use convlane::ndarray::{Array1, Array2, Array4};
@@ -113,5 +114,17 @@ fn training_steps_and_predictions_allocate_nothing() {
         }
         let predictor = Predictor::new(&engine, &network).unwrap();
         assert_no_allocation(&engine, || predictor.run_into(&batch, &mut outputs));
+    }
+}
+
+#[test]
+fn a_quantised_graph() {
+    let network = Network::builder(&[3, 16, 16]).conv(8, Window::new(3)).relu().max_pool(2);
+    let graph = Graph::from_network(&network.flatten().dense(4).build(0).unwrap()).unwrap();
+    for engine in engines() {
+        let program =
+            Program::new(&engine, &graph.quantize(&engine, &[0.5; 768]).unwrap()).unwrap();
+        let (inputs, mut outputs) = (vec![0; 400 * 768 * 4], vec![0; 400 * 4 * 4]);
+        assert_no_allocation(&engine, || program.run_into(&inputs, &mut outputs));
     }
 }

@@ -31,11 +31,15 @@ mod model_files;
 mod network;
 #[cfg(feature = "files")]
 mod pytorch;
+#[cfg(feature = "cli")]
+mod quantize;
 mod random_network;
 #[cfg(feature = "cli")]
 mod signal_commands;
 mod signals;
 #[cfg(feature = "files")]
 mod signals_scipy;
+#[cfg(feature = "cli")]
+mod tflite;
 #[cfg(feature = "cli")]
 mod train_commands;

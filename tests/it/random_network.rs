@@ -110,15 +110,15 @@ impl Loops<'_> {
                 y = x.chunks(plane).map(|x| x.iter().sum::<f64>() / plane as f64).collect()
             }
             BatchNorm { epsilon, .. } => {
-                for c in 0..shape[0] {
+                for (c, (gain, bias)) in w[0].iter().zip(w[1].iter()).enumerate() {
                     let places = (0..x.len()).filter(|at| at / plane % shape[0] == c);
                     let [mean, variance] = match self.training && !frozen {
                         true => loops::moments(places.clone().map(|at| x[at])),
                         false => [w[2][c], w[3][c]],
                     };
                     places.for_each(|at| {
-                        y[at] = (x[at] - mean) / (variance + f64::from(epsilon)).sqrt() * w[0][c]
-                            + w[1][c]
+                        y[at] =
+                            (x[at] - mean) / (variance + f64::from(epsilon)).sqrt() * gain + bias
                     });
                 }
             }
@@ -198,6 +198,18 @@ impl RandomNetwork {
         };
         Architecture::new(&self.input, self.layers.iter().map(node))
     }
+
+    /// The network, with noise on its first weights and statistics.
+    pub fn network(&self, lab: &Lab<'_>) -> convlane::Result<Network> {
+        let architecture = self.architecture()?;
+        let mut network = Network::new(architecture.clone(), 0)?;
+        for tensor in architecture.tensors() {
+            let mut weights = network.weights_mut(&tensor.name)?;
+            let noise = lab.input_of(Values::Uniform, weights.len());
+            weights.iter_mut().zip(&*noise).for_each(|(weight, noise)| *weight += 0.3 * noise);
+        }
+        Ok(network)
+    }
 }
 
 impl Family for RandomNetwork {
@@ -241,12 +253,7 @@ impl Family for RandomNetwork {
     fn check(&self, lab: &Lab<'_>) -> Outcome {
         let architecture = self.architecture()?;
         let random = |len: usize| lab.input_of(Values::Uniform, len).to_vec();
-        let mut network = Network::new(architecture.clone(), 0)?;
-        for tensor in architecture.tensors() {
-            let mut weights = network.weights_mut(&tensor.name)?;
-            let noise = random(weights.len());
-            weights.iter_mut().zip(noise).for_each(|(weight, noise)| *weight += 0.3 * noise);
-        }
+        let network = self.network(lab)?;
         let [input, targets] = [&self.input[..], architecture.output_shape()]
             .map(|shape| random(self.samples * shape.iter().product::<usize>()));
         let batch = Batch::new(&input, &self.input).with_values(&targets);

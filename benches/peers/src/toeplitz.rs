@@ -17,7 +17,11 @@ impl Args {
         let shortest = |odd: &[usize]| {
             odd.iter().map(|odd| odd * least.div_ceil(*odd).next_power_of_two()).min()
         };
-        let mut lengths = vec![shortest(&[1]), shortest(&[1, 3, 9, 27, 81]), shortest(&[1, 3, 5, 15, 25, 125, 625])];
+        let mut lengths = vec![
+            shortest(&[1]),
+            shortest(&[1, 3, 9, 27, 81]),
+            shortest(&[1, 3, 5, 15, 25, 125, 625]),
+        ];
         lengths.dedup();
         lengths.into_iter().flatten().map(|len| self.time_at(len)).fold(f64::INFINITY, f64::min)
     }

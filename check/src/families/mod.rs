@@ -9,6 +9,7 @@ pub mod fft;
 pub mod filter;
 pub mod fir;
 pub mod gemm;
+pub mod int8;
 pub mod layers;
 pub mod toeplitz;
 pub mod vector;
@@ -56,6 +57,13 @@ families! {
     toeplitz_solve: toeplitz::Solve,
     filter_image: filter::Filter,
     filter_invalid: filter::ExtremeFilter,
+
+    // Quantised kernels.
+    int8_conv: int8::Convolve,
+    int8_binary: int8::Binary,
+    int8_pool: int8::Pooled,
+    int8_softmax: int8::Shares,
+    int8_invalid: int8::Extreme,
 
     // Layers.
     layer_activation: activation::Activate,

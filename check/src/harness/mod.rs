@@ -1,4 +1,5 @@
-//! Checks and times your own GEMM, convolution or Toeplitz function.
+//! Checks and times your own GEMM, convolution or Toeplitz function. [`Int8Harness`] checks a
+//! quantised one.
 //!
 //! Say what the function supports, and the harness runs it on random cases within that, with its
 //! buffers against inaccessible pages. A wrong value, a panic or a crash is shrunk to the smallest
@@ -19,12 +20,14 @@
 
 mod conv;
 mod gemm;
+mod int8;
 mod sizes;
 mod timing;
 mod toeplitz;
 
 pub use conv::{Conv, ConvCall, ConvSupport};
 pub use gemm::{Gemm, GemmCall, GemmSupport, Layout};
+pub use int8::{Int8Call, Int8Harness};
 pub use sizes::Sizes;
 pub use timing::Timing;
 pub use toeplitz::{Toeplitz, ToeplitzCall, ToeplitzSupport};
@@ -146,14 +149,28 @@ impl<O: Operation> Harness<O> {
 
     /// Checks `kernel` on many cases. It gives their number, or the smallest that fails.
     pub fn run<K: Fn(O::Call<'_>)>(&self, kernel: K) -> Result<usize, Box<Failure<O>>> {
-        let name = core::any::type_name::<K>().rsplit("::").next();
-        let name = name.filter(|name| !name.contains(['{', '(', '>'])).unwrap_or("your_kernel");
-        let call = format!("case.check_kernel({name}, {:?})", self.accuracy);
-        self.search.run(&call, |case| self.check(case, &kernel)).map_err(|failure| {
-            let case = self.fit(&failure.case);
-            Box::new(Failure { test: case.as_test(&call), case, fault: failure.fault })
-        })
+        let call = format!("case.check_kernel({}, {:?})", name_of::<K>(), self.accuracy);
+        search_within(&self.search, &call, |case| self.fit(case), |case| self.check(case, &kernel))
     }
+}
+
+/// A function's name, for the test to paste.
+fn name_of<K>() -> &'static str {
+    let name = core::any::type_name::<K>().rsplit("::").next();
+    name.filter(|name| !name.contains(['{', '(', '>'])).unwrap_or("your_kernel")
+}
+
+/// A search whose failure is the supported case that `check` really ran.
+fn search_within<F: Family>(
+    search: &Search,
+    call: &str,
+    fit: impl Fn(&Case<F>) -> Case<F>,
+    check: impl Fn(&Case<F>) -> Outcome,
+) -> Result<usize, Box<Failure<F>>> {
+    search.run(call, check).map_err(|failure| {
+        let case = fit(&failure.case);
+        Box::new(Failure { test: case.as_test(call), case, fault: failure.fault })
+    })
 }
 
 impl<O: Operation> Case<O> {

@@ -45,7 +45,8 @@ impl Add {
     /// Adds slices of one length.
     pub fn run(&self, backend: Backend, a: &[i8], b: &[i8], output: &mut [i8]) -> Result<()> {
         same_lengths(a, b, output)?;
-        let (operands, [fine, last]) = (if self.swapped { [b, a] } else { [a, b] }, self.multipliers);
+        let (operands, [fine, last]) =
+            (if self.swapped { [b, a] } else { [a, b] }, self.multipliers);
         let in_lanes = (fine.in_lanes(Twice, Self::SPARE as i32), last.in_lanes(Twice, 0));
         let done = match (Set::of(backend.require()?), in_lanes) {
             (Some(set), (Some(fine), Some(last))) => dispatch_integers!(backend, set, simd => {
@@ -57,8 +58,11 @@ impl Add {
             _ => 0,
         };
         for at in done..output.len() {
-            let level = |side: usize| i32::from(operands[side][at]) - i32::from(self.zero_points[side]);
-            let sum = fine.apply(level(1) << Self::GAIN, Twice).wrapping_add(level(0) << (Self::GAIN - 1));
+            let level =
+                |side: usize| i32::from(operands[side][at]) - i32::from(self.zero_points[side]);
+            let sum = fine
+                .apply(level(1) << Self::GAIN, Twice)
+                .wrapping_add(level(0) << (Self::GAIN - 1));
             output[at] = self.output.byte(last.apply(sum, Twice));
         }
         Ok(())
@@ -86,7 +90,8 @@ impl Add {
                             let bytes = unsafe {
                                 simd.load_bytes(operands[side].as_ptr().add(start + v * I::LANES))
                             };
-                            levels[side] = simd.add(bytes, simd.splat(-i32::from(self.zero_points[side])));
+                            levels[side] =
+                                simd.add(bytes, simd.splat(-i32::from(self.zero_points[side])));
                         }
                         let halved = simd.shift_left::<{ Add::GAIN - 1 }>(levels[0]);
                         let gained = simd.shift_left::<{ Add::GAIN + Add::SPARE }>(levels[1]);
@@ -95,7 +100,9 @@ impl Add {
                     }
                     let Output { zero_point, range } = self.output;
                     // SAFETY: the four vectors lie in the output.
-                    unsafe { simd.store_four(sums, zero_point, range, output.as_mut_ptr().add(start)) };
+                    unsafe {
+                        simd.store_four(sums, zero_point, range, output.as_mut_ptr().add(start))
+                    };
                 }
                 whole
             },
@@ -125,7 +132,8 @@ impl Mul {
     /// Multiplies slices of one length.
     pub fn run(&self, backend: Backend, a: &[i8], b: &[i8], output: &mut [i8]) -> Result<()> {
         same_lengths(a, b, output)?;
-        let (Self { multiplier, output: last, .. }, zero) = (*self, self.zero_points.map(i32::from));
+        let (Self { multiplier, output: last, .. }, zero) =
+            (*self, self.zero_points.map(i32::from));
         dispatch!(backend, _simd => {
             for ((output, &a), &b) in output.iter_mut().zip(a).zip(b) {
                 let product = (i32::from(a) - zero[0]) * (i32::from(b) - zero[1]);

@@ -10,7 +10,11 @@ const BLOCK: usize = 64;
 const MOST_TERMS: usize = 1 << 23;
 
 fn few_enough(what: &'static str, value: usize) -> Result<()> {
-    if value <= MOST_TERMS { Ok(()) } else { Err(Error::TooLarge { what, value, limit: MOST_TERMS }) }
+    if value <= MOST_TERMS {
+        Ok(())
+    } else {
+        Err(Error::TooLarge { what, value, limit: MOST_TERMS })
+    }
 }
 
 /// Folds the start of `terms` into `totals`. A length that is known needs no masks or branches.
@@ -81,7 +85,8 @@ impl Pool {
             let tap_rows = rows.taps_inside(row);
             for col in 0..cols.output() {
                 let left = col * cols.stride;
-                let is_inside = left >= cols.padding[0] && left + cols.span() <= cols.padding[0] + cols.input;
+                let is_inside =
+                    left >= cols.padding[0] && left + cols.span() <= cols.padding[0] + cols.input;
                 let tap_cols = if is_inside { 0..cols.kernel } else { cols.taps_inside(col) };
                 let count = (tap_rows.len() * tap_cols.len()) as i32;
                 for first in (0..channels).step_by(BLOCK) {
@@ -96,7 +101,9 @@ impl Pool {
                     }
                     // Bytes past `len` are rubbish, which the next block overwrites.
                     match output.first_chunk_mut::<BLOCK>() {
-                        Some(block) => (0..BLOCK).for_each(|at| block[at] = finish(totals[at], count)),
+                        Some(block) => {
+                            (0..BLOCK).for_each(|at| block[at] = finish(totals[at], count))
+                        }
                         None => (0..len).for_each(|at| output[at] = finish(totals[at], count)),
                     }
                     output = &mut output[len..];

@@ -16,7 +16,8 @@ pub fn conv_sum(shape: &ConvShape, input: &[i8], zero_point: i8, weights: &[i8],
             let first = ((image * rows.input + y) * cols.input + x) * in_channels
                 + output / shape.group_outputs() * inputs;
             for channel in 0..inputs {
-                let weight = weights[((output * rows.kernel + i) * cols.kernel + j) * inputs + channel];
+                let weight =
+                    weights[((output * rows.kernel + i) * cols.kernel + j) * inputs + channel];
                 let level = i32::from(input[first + channel]) - i32::from(zero_point);
                 sum = sum.wrapping_add(level * i32::from(weight));
             }

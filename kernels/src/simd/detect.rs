@@ -116,7 +116,11 @@ mod x86 {
         features
     }
 
-    fn decode(leaf1_ecx: u32, [leaf7_ebx, leaf7_ecx]: [u32; 2], read_xcr0: impl FnOnce() -> u64) -> Features {
+    fn decode(
+        leaf1_ecx: u32,
+        [leaf7_ebx, leaf7_ecx]: [u32; 2],
+        read_xcr0: impl FnOnce() -> u64,
+    ) -> Features {
         if leaf1_ecx & LEAF1_OSXSAVE == 0 || leaf1_ecx & LEAF1_AVX == 0 {
             return Features(0);
         }

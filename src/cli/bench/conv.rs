@@ -7,6 +7,7 @@ use crate::cli::conv::Flags;
 use convlane::conv::{self, Algorithm, Convolution, Geometry, Layout, Settings};
 use convlane::kernels::conv::{InputGradient, Options, WeightGradient};
 use convlane::kernels::geometry::ConvShape;
+use convlane::kernels::int8::Rounding;
 use convlane::kernels::reference;
 use convlane::ndarray::{ArrayD, ArrayViewMutD};
 use convlane::{Activation, Backend, Engine, Error, Result};
@@ -32,6 +33,9 @@ pub(super) struct Args {
     /// What to compute
     #[arg(long, value_enum, default_value = "forward")]
     pass: Pass,
+    /// Time the quantised layer, on NHWC bytes
+    #[arg(long, conflicts_with_all = ["algorithm", "pass", "flip", "activation"])]
+    int8: bool,
 }
 
 #[derive(Clone)]
@@ -70,7 +74,17 @@ impl Args {
         for input in sizes {
             let geometry = settings.geometry(&in_layout(input), &self.kernel)?;
             let name = format!("{} * {}", inputs::joined(&input), inputs::joined(&self.kernel));
-            self.compare(bench, name, &Layer::new(geometry, self.kernel, settings, self.pass)?)?;
+            if self.int8 {
+                let case =
+                    Case::new("int8 conv", name, 2.0 * geometry.shape.multiply_adds() as f64);
+                super::int8::product(bench, case, geometry.shape, Rounding::Twice)?;
+            } else {
+                self.compare(
+                    bench,
+                    name,
+                    &Layer::new(geometry, self.kernel, settings, self.pass)?,
+                )?;
+            }
         }
         Ok(())
     }

@@ -57,3 +57,8 @@ pub(super) fn random<S: IntoDimension>(shape: S, seed: u64) -> Result<Array<f32,
 pub(super) fn flat<D: Dimension>(array: &Array<f32, D>) -> &[f32] {
     array.as_slice().expect("bench's arrays are row-major")
 }
+
+/// The memory of an array that [`zeros`] made, as another type.
+pub(super) fn cast<T: bytemuck::Pod>(array: &mut Array1<f32>) -> &mut [T] {
+    bytemuck::cast_slice_mut(array.as_slice_mut().expect("bench's arrays are row-major"))
+}

@@ -5,6 +5,7 @@
 
 mod conv;
 mod inputs;
+mod int8;
 mod network;
 mod products;
 mod report;
@@ -26,6 +27,7 @@ use timing::{Case, Contender};
 const TOUR: &[&str] = &[
     "gemm 8x8x8",
     "gemm 256x256x256",
+    "gemm 256x256x256 --int8",
     "gemm 1x1000x512",
     "toeplitz 1024",
     "fir 65536 63",

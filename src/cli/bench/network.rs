@@ -2,19 +2,23 @@
 
 use super::inputs::{self, flat};
 use super::{Bench, Case, Contender};
-use crate::cli::models::Choice;
+use crate::cli::models::{self, Choice};
 use convlane::compile::{Mode, Program};
+use convlane::graph::{Graph, Kind};
 use convlane::ndarray::ArrayD;
 use convlane::nn::Network;
 use convlane::train::{Batch, Loss, Optimizer, Predictor, Settings, Trainer};
-use convlane::{Error, Result};
+use convlane::{Engine, Error, Result};
 use std::path::{Path, PathBuf};
 
 /// Inference with a network
 #[derive(clap::Args)]
 pub(super) struct ModelArgs {
-    /// A saved model, a TOML architecture, or a built-in model's name
+    /// A saved or TFLite model, a TOML architecture, or a built-in model's name
     model: PathBuf,
+    /// Quantise an f32 model first, with ranges from random inputs
+    #[arg(long)]
+    int8: bool,
     /// Samples in a call [default: 1]
     #[arg(long, value_name = "N", value_parser = inputs::size)]
     batch_size: Option<usize>,
@@ -31,7 +35,27 @@ pub(super) struct TrainArgs {
 }
 
 impl ModelArgs {
+    /// The graph to time, unless the model runs as a network.
+    fn graph(&self, engine: &Engine) -> Result<Option<Graph>> {
+        let graph = match models::graph(&self.model)? {
+            Some((graph, _)) => graph,
+            None if self.int8 => Graph::from_network(&Choice::network(&self.model)?.0)?,
+            None => return Ok(None),
+        };
+        if !self.int8 || graph.values().iter().any(|value| value.kind != Kind::F32) {
+            return Ok(Some(graph));
+        }
+        graph.quantize(engine, flat(&inputs::random(graph.input().elements(), 1)?)).map(Some)
+    }
+
     pub(super) fn run(self, bench: &mut Bench<'_>) -> Result<()> {
+        if let Some(graph) = self.graph(&bench.engine)? {
+            let name = self.model.file_name().unwrap_or_default().to_string_lossy();
+            let sizes = batch_sizes(bench, self.batch_size, 1)?;
+            return sizes.into_iter().try_for_each(|len| {
+                bench.engine.clone().install(|| super::int8::graph(bench, &name, &graph, len))
+            });
+        }
         for_each_size(bench, &self.model, self.batch_size, 1, |bench, work| {
             let outputs = inputs::elements(&[work.len, work.output_len()])?;
             let mut contenders = Vec::new();
@@ -109,6 +133,11 @@ impl Work<'_> {
     }
 }
 
+fn batch_sizes(bench: &Bench<'_>, given: Option<usize>, usual: usize) -> Result<Vec<usize>> {
+    let given = given.or((!bench.sweep).then_some(usual));
+    bench.sizes(given, [1, 4, 16, 64, 256, 1024], |size, given| size < given)
+}
+
 fn for_each_size(
     bench: &mut Bench<'_>,
     model: &Path,
@@ -118,8 +147,7 @@ fn for_each_size(
 ) -> Result<()> {
     let (network, name) =
         (&Choice::network(model)?.0, &model.file_name().unwrap_or_default().to_string_lossy());
-    let given = given.or((!bench.sweep).then_some(usual));
-    for len in bench.sizes(given, [1, 4, 16, 64, 256, 1024], |size, given| size < given)? {
+    for len in batch_sizes(bench, given, usual)? {
         let inputs = inputs::random([&[len], network.architecture().input_shape()].concat(), 1)?;
         // As in a loop of such calls, the pool is entered only once.
         bench.engine.clone().install(|| compare(bench, &Work { name, network, len, inputs }))?;
@@ -128,7 +156,11 @@ fn for_each_size(
 }
 
 fn algorithms(program: &Program) -> String {
-    let mut names: Vec<_> = program.algorithms().iter().flatten().copied().collect();
+    distinct(program.algorithms().iter().flatten().copied())
+}
+
+pub(super) fn distinct(names: impl Iterator<Item = &'static str>) -> String {
+    let mut names: Vec<_> = names.collect();
     names.sort_unstable();
     names.dedup();
     names.join(", ")

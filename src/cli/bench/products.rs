@@ -2,6 +2,8 @@
 
 use super::inputs::{self, flat};
 use super::{Bench, Case, Contender};
+use convlane::kernels::geometry::{Axis, ConvShape};
+use convlane::kernels::int8::Rounding;
 use convlane::linalg::{self, Epilogue};
 use convlane::ndarray::ArrayViewMut2;
 use convlane::{Backend, Error, Result};
@@ -13,18 +15,44 @@ pub(super) struct Args {
     /// The three sides, such as 256x256x256
     #[arg(value_name = "MxNxK", value_parser = inputs::sides::<3>)]
     shape: Option<[usize; 3]>,
+    /// Multiply bytes, as a quantised dense layer does
+    #[arg(long)]
+    int8: bool,
 }
 
 impl Args {
     pub(super) fn run(self, bench: &mut Bench<'_>) -> Result<()> {
         let cubes = (2..11).map(|power| [1 << power; 3]);
         let shapes = bench.sizes(self.shape, cubes, |cube, given| flops(*cube) < flops(*given))?;
-        shapes.into_iter().try_for_each(|shape| compare(bench, shape))
+        shapes.into_iter().try_for_each(|shape| {
+            if self.int8 { compare_int8(bench, shape) } else { compare(bench, shape) }
+        })
     }
 }
 
 fn flops(shape: [usize; 3]) -> f64 {
     2.0 * shape.iter().map(|&side| side as f64).product::<f64>()
+}
+
+fn compare_int8(
+    bench: &mut Bench<'_>,
+    sides @ [batch, out_channels, in_channels]: [usize; 3],
+) -> Result<()> {
+    let shape = ConvShape {
+        batch,
+        in_channels,
+        out_channels,
+        groups: 1,
+        rows: Axis::UNIT,
+        cols: Axis::UNIT,
+    };
+    shape.check()?;
+    super::int8::product(
+        bench,
+        Case::new("int8 gemm", inputs::joined(&sides), flops(sides)),
+        shape,
+        Rounding::Once,
+    )
 }
 
 fn compare(bench: &mut Bench<'_>, shape @ [m, n, k]: [usize; 3]) -> Result<()> {

@@ -191,7 +191,6 @@ impl Kind {
                 Activation::Sigmoid => Self::Sigmoid {},
                 Activation::Tanh => Self::Tanh {},
                 Activation::Sign => Self::Sign {},
-                other => return Err(Error::Invalid(format!("files cannot hold {}", other.name()))),
             },
         })
     }

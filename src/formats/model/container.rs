@@ -1,4 +1,4 @@
-//! A safetensors file of `f32` tensors, with a version and a checksum in its metadata.
+//! A safetensors file with a version and a checksum in its metadata.
 //!
 //! The checksum is the CRC-32 of the other `convlane.` entries in order of key, each as key then
 //! value, followed by the tensors in order of name, each as name then data. So it does not depend
@@ -21,11 +21,14 @@ const MAX_HEADER_LEN: usize = 100_000_000;
 
 const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as they lie in memory");
 
+/// A type, a shape and little-endian bytes.
+pub(super) type Tensor<'a> = (Dtype, Vec<usize>, &'a [u8]);
+
 /// What a file holds. Its maps are ordered, so the same contents always give the same bytes.
 #[derive(Default)]
 pub(super) struct Container<'a> {
     pub metadata: BTreeMap<String, String>,
-    tensors: BTreeMap<String, (Vec<usize>, &'a [u8])>,
+    tensors: BTreeMap<String, Tensor<'a>>,
 }
 
 impl<'a> Container<'a> {
@@ -50,12 +53,9 @@ impl<'a> Container<'a> {
             }
         }
         for (name, info) in header.tensors() {
-            if info.dtype != Dtype::F32 {
-                return Err(Error::Invalid(format!("tensor {name:?} is {}, not F32", info.dtype)));
-            }
             let data =
                 &bytes[size_of::<u64>() + header_len..][info.data_offsets.0..info.data_offsets.1];
-            file.tensors.insert(name, (info.shape.clone(), data));
+            file.tensors.insert(name, (info.dtype, info.shape.clone(), data));
         }
         match file.metadata.remove(CHECKSUM_KEY) {
             Some(stated) if stated == file.checksum() => Ok(file),
@@ -71,11 +71,11 @@ impl<'a> Container<'a> {
         // The library's writer would put the metadata in a hash map's order, new in each process.
         let (mut header, mut end) =
             (Map::from_iter([("__metadata__".into(), json!(self.metadata))]), 0);
-        for (name, (shape, data)) in &self.tensors {
+        for (name, (dtype, shape, data)) in &self.tensors {
             let offsets = [end, end + data.len()];
             header.insert(
                 name.clone(),
-                json!({"dtype": "F32", "shape": shape, "data_offsets": offsets}),
+                json!({"dtype": dtype, "shape": shape, "data_offsets": offsets}),
             );
             end = offsets[1];
         }
@@ -86,14 +86,14 @@ impl<'a> Container<'a> {
         }
         out.write_all(&(header.len() as u64).to_le_bytes())?;
         out.write_all(&header)?;
-        Ok(self.tensors.values().try_for_each(|(_, data)| out.write_all(data))?)
+        Ok(self.tensors.values().try_for_each(|(.., data)| out.write_all(data))?)
     }
 
     fn checksum(&self) -> String {
         let entries = self.metadata.iter().map(|(key, value)| (key, value.as_bytes()));
         let mut hasher = crc32fast::Hasher::new();
         for (name, bytes) in
-            entries.chain(self.tensors.iter().map(|(name, &(_, data))| (name, data)))
+            entries.chain(self.tensors.iter().map(|(name, &(.., data))| (name, data)))
         {
             hasher.update(name.as_bytes());
             hasher.update(bytes);
@@ -111,12 +111,23 @@ impl<'a> Container<'a> {
         require_finite(prefix, network)?;
         for (tensor, values) in network.tensors() {
             let name = format!("{prefix}{}", tensor.name);
-            let entry = (tensor.shape.clone(), bytemuck::cast_slice(values));
-            if self.tensors.insert(name.clone(), entry).is_some() {
-                return Err(Error::Invalid(format!("two tensors would be named {name:?}")));
-            }
+            self.put_tensor(
+                name,
+                (Dtype::F32, tensor.shape.clone(), bytemuck::cast_slice(values)),
+            )?;
         }
         Ok(())
+    }
+
+    pub fn put_tensor(&mut self, name: String, tensor: Tensor<'a>) -> Result<()> {
+        match self.tensors.insert(name.clone(), tensor) {
+            Some(_) => Err(Error::Invalid(format!("two tensors would be named {name:?}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn tensor(&self, name: &str) -> Option<&Tensor<'a>> {
+        self.tensors.get(name)
     }
 
     /// The reverse of [`put`](Self::put). Weights are allocated only once the file has shown that
@@ -126,8 +137,11 @@ impl<'a> Container<'a> {
         for tensor in architecture.tensors() {
             let name = format!("{prefix}{}", tensor.name);
             match self.tensors.get(&name) {
-                Some((shape, data)) if *shape == tensor.shape => sources.push(*data),
-                Some((shape, _)) => {
+                Some((dtype, ..)) if *dtype != Dtype::F32 => {
+                    return Err(Error::Invalid(format!("tensor {name:?} is {dtype}, not F32")));
+                }
+                Some((_, shape, data)) if *shape == tensor.shape => sources.push(*data),
+                Some((_, shape, _)) => {
                     return Err(Error::Shape(format!(
                         "the file is damaged: tensor {name:?} is {shape:?}, but its layer needs {:?}",
                         tensor.shape

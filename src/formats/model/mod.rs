@@ -3,12 +3,14 @@
 //! A checkpoint is a model file with more in it, so whatever reads a model reads a checkpoint too.
 
 mod container;
+mod graph;
 mod training;
 
 use super::architecture::Blueprint;
 use super::{parse_file, replace};
 use crate::data::Preprocessing;
-use crate::model::Model;
+use crate::graph::Graph;
+use crate::model::{Inference, Model};
 use crate::train::{Checkpoint, Loss};
 use crate::{Error, Result};
 use container::Container;
@@ -31,6 +33,39 @@ pub fn read(path: impl AsRef<Path>) -> Result<Model> {
 /// Parses the bytes of a model or a checkpoint.
 pub fn parse(bytes: &[u8]) -> Result<Model> {
     unpack(&Container::parse(bytes)?)
+}
+
+/// A model file's contents.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Saved {
+    /// A model in `f32`, which can be trained further.
+    Float(Model),
+    /// A quantised one.
+    Quantized(Model<Graph>),
+}
+
+/// As [`read`], for a file that may hold a quantised model.
+pub fn read_any(path: impl AsRef<Path>) -> Result<Saved> {
+    parse_file(path.as_ref(), parse_any)
+}
+
+/// As [`read_any`], for a file's bytes.
+pub fn parse_any(bytes: &[u8]) -> Result<Saved> {
+    let file = Container::parse(bytes)?;
+    if !file.metadata.contains_key(graph::KEY) {
+        return unpack(&file).map(Saved::Float);
+    }
+    with_settings(&file, graph::unpack(&file)?, from_json(&file, PREPROCESSING_KEY)?)
+        .map(Saved::Quantized)
+}
+
+/// Saves a quantised model.
+pub fn write_quantized(path: impl AsRef<Path>, model: &Model<Graph>) -> Result<()> {
+    replace(path, |out| {
+        let mut file = settings(model)?;
+        graph::pack(&mut file, model.network())?;
+        file.write(out)
+    })
 }
 
 /// Saves a model. The same model always gives the same bytes.
@@ -58,24 +93,43 @@ pub fn write_checkpoint(path: impl AsRef<Path>, checkpoint: &Checkpoint) -> Resu
     })
 }
 
-fn pack(model: &Model) -> Result<Container<'_>> {
+/// What every kind of model stores beside its network.
+fn settings(model: &Model<impl Inference>) -> Result<Container<'_>> {
     let mut file = Container::default();
-    let blueprint = Blueprint::of(model.network().architecture())?;
-    file.metadata.insert(ARCHITECTURE_KEY.into(), json(&blueprint)?);
     file.metadata.insert(PREPROCESSING_KEY.into(), json(model.preprocessing())?);
     file.metadata
         .extend(model.loss().and_then(loss_name).map(|name| (LOSS_KEY.into(), name.into())));
+    Ok(file)
+}
+
+fn with_settings<N: Inference>(
+    file: &Container<'_>,
+    network: N,
+    preprocessing: Preprocessing,
+) -> Result<Model<N>> {
+    let loss = file.metadata.get(LOSS_KEY).map(|name| loss_named(name)).transpose()?;
+    Ok(Model::new(network, preprocessing)?.with_loss(loss))
+}
+
+fn pack(model: &Model) -> Result<Container<'_>> {
+    let mut file = settings(model)?;
+    let blueprint = Blueprint::of(model.network().architecture())?;
+    file.metadata.insert(ARCHITECTURE_KEY.into(), json(&blueprint)?);
     file.put("", model.network())?;
     Ok(file)
 }
 
 fn unpack(file: &Container<'_>) -> Result<Model> {
+    if file.metadata.contains_key(graph::KEY) {
+        return Err(Error::invalid(
+            "the model is quantised, and this needs the f32 one that it came from",
+        ));
+    }
     let preprocessing: Preprocessing = from_json(file, PREPROCESSING_KEY)?;
     let schema = &preprocessing.schema;
     let blueprint = Blueprint::from_json(file.entry(ARCHITECTURE_KEY)?)?;
     let network = file.network("", &blueprint.architecture(&schema.shape, schema.outputs())?)?;
-    let loss = file.metadata.get(LOSS_KEY).map(|name| loss_named(name)).transpose()?;
-    Ok(Model::new(network, preprocessing)?.with_loss(loss))
+    with_settings(file, network, preprocessing)
 }
 
 fn json(value: &impl serde::Serialize) -> Result<String> {

@@ -46,7 +46,12 @@ pub struct Convolve {
 }
 
 /// An axis with at most `most` outputs, and at most `steps` for its stride and dilation.
-fn draw_axis(draw: &mut Draw<'_>, kernel: usize, steps: [usize; 2], most: usize) -> Axis {
+pub(crate) fn draw_axis(
+    draw: &mut Draw<'_>,
+    kernel: usize,
+    steps: [usize; 2],
+    most: usize,
+) -> Axis {
     let (stride, dilation) = (draw.rarely(1..=steps[0]), draw.rarely(1..=steps[1]));
     let span = (kernel - 1) * dilation + 1;
     let padding = match draw.int(0..=2) {
@@ -60,7 +65,7 @@ fn draw_axis(draw: &mut Draw<'_>, kernel: usize, steps: [usize; 2], most: usize)
 }
 
 impl Convolve {
-    fn draw_shape(draw: &mut Draw<'_>, algorithm: Algorithm) -> ConvShape {
+    pub(crate) fn draw_shape(draw: &mut Draw<'_>, algorithm: Algorithm) -> ConvShape {
         let is_winograd = matches!(algorithm, Winograd | Winograd2 | Winograd4);
         let is_large = draw.int(0..=11) == 11;
         let side = |draw: &mut Draw<'_>, most| {

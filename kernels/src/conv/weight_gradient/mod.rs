@@ -279,10 +279,8 @@ pub fn bias_gradient(
             }
         } else {
             for (index, plane) in upstream.chunks_exact(shape.rows.output() * shape.cols.output()).enumerate() {
-                let mut sum = simd.zero();
-                for terms in plane.chunks(backend.target().lanes) {
-                    sum = simd.read(terms) + sum;
-                }
+                let vectors = plane.chunks(backend.target().lanes);
+                let sum = vectors.fold(simd.zero(), #[inline(always)] |sum, terms| sum + simd.read(terms));
                 gradient[index % shape.out_channels] += sum.sum();
             }
         }

@@ -47,7 +47,8 @@ impl Layout {
         let ConvShape { rows, cols, groups, in_channels, out_channels, .. } = shape;
         let depthwise = groups > 1 && groups == in_channels && groups == out_channels;
         let whole_rows = groups == 1 && cols.dilation == 1;
-        let may_fold = if depthwise { cols.stride == 1 } else { whole_rows && cols.stride <= cols.kernel };
+        let may_fold =
+            if depthwise { cols.stride == 1 } else { whole_rows && cols.stride <= cols.kernel };
         let most_fold = if may_fold { set.lanes() / out_channels } else { 1 };
         let fold = (2..=most_fold).rev().find(|fold| cols.output() % fold == 0).unwrap_or(1);
         let (runs, run) = match whole_rows {
@@ -111,7 +112,8 @@ impl Layout {
     /// The panels, in the order that they are packed.
     #[inline(always)]
     pub fn panels(&self) -> impl Iterator<Item = Panel> {
-        let (lanes, lines) = (self.set.lanes(), CONSTANTS + self.runs[0] * self.runs[1] * self.words);
+        let (lanes, lines) =
+            (self.set.lanes(), CONSTANTS + self.runs[0] * self.runs[1] * self.words);
         let mut next = Panel { group: 0, first: 0, vectors: 0, start: LINE };
         core::iter::from_fn(move || {
             let left = (self.channels - next.first).div_ceil(lanes);

@@ -44,7 +44,12 @@ pub struct Conv {
 
 impl Conv {
     /// Plans for the best instructions that `backend` has on this CPU.
-    pub fn new(backend: Backend, shape: ConvShape, rounding: Rounding, output: Output) -> Result<Self> {
+    pub fn new(
+        backend: Backend,
+        shape: ConvShape,
+        rounding: Rounding,
+        output: Output,
+    ) -> Result<Self> {
         shape.check()?;
         let set = Set::of(backend).filter(|_| shape.input_len() > 0 && shape.output_len() > 0);
         let layout = set.map(|set| Layout::new(set, shape)).transpose()?;

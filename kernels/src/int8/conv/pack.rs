@@ -45,7 +45,8 @@ pub(super) fn panels(layout: &Layout, shape: &ConvShape, weights: Weights<'_>, p
             let column = &mut packed[panel.start + lane..];
             constants.into_iter().enumerate().for_each(|(line, word)| column[line * width] = word);
             // A later pixel of a fold finds its window further along each run.
-            let lead = if layout.depthwise { 0 } else { pixel * shape.cols.stride * shape.in_channels };
+            let lead =
+                if layout.depthwise { 0 } else { pixel * shape.cols.stride * shape.in_channels };
             for (index, values) in own.chunks_exact(run).enumerate() {
                 let column = &mut column[(CONSTANTS + index * words) * width..];
                 match set.depth() {
@@ -86,13 +87,18 @@ pub(super) fn plain(weights: Weights<'_>, packed: &mut [i32]) {
     packed.fill(0);
     packed[ZERO_POINT] = weights.input_zero_point.into();
     let (channels, values) = packed[1..].split_at_mut(3 * weights.multipliers.len());
-    for (at, (words, &each)) in channels.as_chunks_mut().0.iter_mut().zip(weights.multipliers).enumerate() {
+    for (at, (words, &each)) in
+        channels.as_chunks_mut().0.iter_mut().zip(weights.multipliers).enumerate()
+    {
         *words = [weights.bias.map_or(0, |bias| bias[at]), each.mantissa, shift_of(each)];
     }
     bytemuck::cast_slice_mut(values)[..weights.values.len()].copy_from_slice(weights.values);
 }
 
-pub(super) fn unpack_plain<'a>(shape: &ConvShape, packed: &'a [i32]) -> (i8, &'a [[i32; 3]], &'a [i8]) {
+pub(super) fn unpack_plain<'a>(
+    shape: &ConvShape,
+    packed: &'a [i32],
+) -> (i8, &'a [[i32; 3]], &'a [i8]) {
     let (channels, values) = packed[1..].split_at(3 * shape.out_channels);
     (packed[ZERO_POINT] as i8, channels.as_chunks().0, bytemuck::cast_slice(values))
 }

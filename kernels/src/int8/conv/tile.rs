@@ -18,11 +18,20 @@ pub(super) enum Target {
 impl Target {
     /// Writes one output, which must be the caller's.
     #[inline(always)]
-    pub unsafe fn put(self, at: usize, sum: i32, factor: Multiplier, rounding: Rounding, output: Output) {
+    pub unsafe fn put(
+        self,
+        at: usize,
+        sum: i32,
+        factor: Multiplier,
+        rounding: Rounding,
+        output: Output,
+    ) {
         // SAFETY: the caller vouches for this element.
         unsafe {
             match self {
-                Self::Bytes(bytes) => *bytes.ptr().add(at) = output.byte(factor.apply(sum, rounding)),
+                Self::Bytes(bytes) => {
+                    *bytes.ptr().add(at) = output.byte(factor.apply(sum, rounding))
+                }
                 Self::Sums(sums) => *sums.ptr().add(at) = sum,
             }
         }
@@ -77,7 +86,8 @@ impl<E> Sweep<E> {
     #[inline(always)]
     fn advance(&mut self) {
         let ends_row = self.to_row_end == 1;
-        self.window = self.window.wrapping_add(if ends_row { self.steps[1] } else { self.steps[0] });
+        self.window =
+            self.window.wrapping_add(if ends_row { self.steps[1] } else { self.steps[0] });
         self.to_row_end = if ends_row { self.row_len } else { self.to_row_end - 1 };
     }
 }
@@ -104,7 +114,8 @@ impl Job<'_> {
             cols.dilation.wrapping_mul(shape.in_channels),
         ];
         for panel in layout.panels() {
-            let channel = if layout.depthwise { panel.first } else { panel.group * shape.group_inputs() };
+            let channel =
+                if layout.depthwise { panel.first } else { panel.group * shape.group_inputs() };
             let sweep = Sweep {
                 window: staged[channel..].as_ptr(),
                 at: (image * out_rows + top) * out_cols * shape.out_channels
@@ -136,7 +147,14 @@ impl Job<'_> {
     }
 
     /// Fills `staged` with `count` rows of a padded image, from row `top` on.
-    fn stage<I: Integers>(&self, simd: I, image: usize, top: usize, count: usize, staged: &mut [I::Element]) {
+    fn stage<I: Integers>(
+        &self,
+        simd: I,
+        image: usize,
+        top: usize,
+        count: usize,
+        staged: &mut [I::Element],
+    ) {
         let (shape, pitch) = (&self.layout.shape, self.layout.pitch());
         let (rows, width) = (shape.rows, shape.cols.input * shape.in_channels);
         let inside = |row: usize| row.clamp(rows.padding[0], rows.padding[0] + rows.input);
@@ -174,7 +192,8 @@ impl Job<'_> {
         simd.enter(
             #[inline(always)]
             move || {
-                let (mut sweep, Layout { runs, words, channels, groups, .. }) = (*rest, *self.layout);
+                let (mut sweep, Layout { runs, words, channels, groups, .. }) =
+                    (*rest, *self.layout);
                 let (constants, pitch) = (self.packed[panel.start..].as_ptr(), groups * channels);
                 let count = (channels - panel.first).min(V * I::LANES);
                 let in_lanes = match self.target {
@@ -194,7 +213,9 @@ impl Job<'_> {
                                 let place = (bytes.add(sweep.at), pitch, count);
                                 let levels = match output.is_signed() {
                                     true => rescale::<I, P, V, true>(simd, sums, constants, nudges),
-                                    false => rescale::<I, P, V, false>(simd, sums, constants, nudges),
+                                    false => {
+                                        rescale::<I, P, V, false>(simd, sums, constants, nudges)
+                                    }
                                 };
                                 store(simd, levels, output, place);
                             }
@@ -202,7 +223,10 @@ impl Job<'_> {
                                 let mut spilled = [[0; 4 * MAX_LANES]; P];
                                 for p in 0..P {
                                     for v in 0..V {
-                                        simd.store(sums[p][v], spilled[p].as_mut_ptr().add(v * I::LANES));
+                                        simd.store(
+                                            sums[p][v],
+                                            spilled[p].as_mut_ptr().add(v * I::LANES),
+                                        );
                                     }
                                 }
                                 self.store_singly(&spilled, panel, sweep.at, count);
@@ -218,7 +242,13 @@ impl Job<'_> {
 
     /// For plain sums, and for multipliers of 1/4 or more.
     #[inline(never)]
-    unsafe fn store_singly(&self, sums: &[[i32; 4 * MAX_LANES]], panel: Panel, at: usize, count: usize) {
+    unsafe fn store_singly(
+        &self,
+        sums: &[[i32; 4 * MAX_LANES]],
+        panel: Panel,
+        at: usize,
+        count: usize,
+    ) {
         let Layout { set, groups, channels, .. } = *self.layout;
         let (constants, width) = (&self.packed[panel.start..], panel.vectors * set.lanes());
         for (pixel, sums) in sums.iter().enumerate() {
@@ -309,7 +339,10 @@ unsafe fn store<I: Integers, const P: usize, const V: usize>(
 ) {
     // SAFETY: the caller vouches for the outputs, and only those are named.
     unsafe {
-        if const { (P * V).is_multiple_of(4) } && count == V * I::LANES && (V == 4 || pitch == count) {
+        if const { (P * V).is_multiple_of(4) }
+            && count == V * I::LANES
+            && (V == 4 || pitch == count)
+        {
             let fours = levels.as_flattened().as_chunks().0;
             for index in 0..P * V / 4 {
                 simd.store_four(fours[index], zero_point, range, target.add(index * 4 / V * pitch));

@@ -129,7 +129,13 @@ pub(crate) trait Integers: Copy + Send + Sync + 'static {
     /// Stores four whole vectors as [`store_bytes`](Self::store_bytes) does, after adding `offset`
     /// to them. No lane may be above 2^30 in size.
     #[inline(always)]
-    unsafe fn store_four(self, four: [Self::Words; 4], offset: i8, range: [i8; 2], target: *mut i8) {
+    unsafe fn store_four(
+        self,
+        four: [Self::Words; 4],
+        offset: i8,
+        range: [i8; 2],
+        target: *mut i8,
+    ) {
         for v in 0..4 {
             let words = self.add(four[v], self.splat(offset.into()));
             // SAFETY: the caller vouches for four vectors of bytes.

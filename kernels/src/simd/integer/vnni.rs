@@ -72,7 +72,11 @@ impl Integers for Vnni {
             if whole < len {
                 let rest = (1 << (len - whole)) - 1;
                 let bytes = _mm512_maskz_loadu_epi8(rest, source.add(whole));
-                _mm512_mask_storeu_epi8(target.add(whole).cast(), rest, _mm512_xor_si512(bytes, flip));
+                _mm512_mask_storeu_epi8(
+                    target.add(whole).cast(),
+                    rest,
+                    _mm512_xor_si512(bytes, flip),
+                );
             }
         }
     }

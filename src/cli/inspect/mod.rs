@@ -1,10 +1,13 @@
 //! `convlane inspect`: what a model is made of, and what running it takes.
 
+mod graph;
+
 use super::Options;
 use super::columns::{aligned, row};
-use super::models::{Choice, sides};
+use super::models::{self, Choice, sides};
 use convlane::Result;
 use convlane::compile::{Mode, Program};
+use convlane::data::Preprocessing;
 use convlane::model::Model;
 use convlane::report::digits;
 use serde_json::{Map, Value, json};
@@ -16,12 +19,18 @@ const MOST_LISTED: usize = 100;
 /// Show a model's layers, shapes, parameters, multiply-adds, algorithms and memory
 #[derive(clap::Args)]
 pub struct Args {
-    /// A saved model, a TOML architecture, or a built-in model's name
+    /// A saved or TFLite model, a TOML architecture, or a built-in model's name
     model: PathBuf,
 }
 
 impl Args {
     pub(super) fn run(self, options: &Options) -> Result<()> {
+        if let Some((graph, preprocessing)) = models::graph(&self.model)? {
+            let (mut json, mut text) = graph::describe(&options.engine()?, &graph)?;
+            preprocessing
+                .inspect(|preprocessing| add_preprocessing(preprocessing, &mut json, &mut text));
+            return options.print(json, text);
+        }
         let (network, model) = Choice::network(&self.model)?;
         let (architecture, backend) = (network.architecture(), options.engine()?.backend());
         let program = Program::new(architecture, backend, Mode::Inference)
@@ -48,8 +57,7 @@ impl Args {
                 format!(" of {}", node.inputs.join(", "))
             };
             let kind = format!("{kind}{reads}{}", if node.frozen { ", frozen" } else { "" });
-            let counts = [parameters[at] as u64, products[at]]
-                .map(|count| if count == 0 { String::new() } else { count.to_string() });
+            let counts = [parameters[at] as u64, products[at]].map(count_or_blank);
             table.push(row([
                 &node.name,
                 &kind,
@@ -74,14 +82,21 @@ impl Args {
             aligned(&table, 3)
         );
         if let Some(model) = &model {
-            json["preprocessing"] = json!(model.preprocessing());
-            if let Some(names) = model.schema().classes().filter(|names| names.len() <= MOST_LISTED)
-            {
-                text += &format!("\nclasses: {}", names.join(", "));
-            }
+            add_preprocessing(model.preprocessing(), &mut json, &mut text);
             add_coefficients(model, &mut json, &mut text);
         }
         options.print(json, text)
+    }
+}
+
+fn count_or_blank(count: u64) -> String {
+    if count == 0 { String::new() } else { count.to_string() }
+}
+
+fn add_preprocessing(preprocessing: &Preprocessing, json: &mut Value, text: &mut String) {
+    json["preprocessing"] = json!(preprocessing);
+    if let Some(names) = preprocessing.schema.classes().filter(|names| names.len() <= MOST_LISTED) {
+        *text += &format!("\nclasses: {}", names.join(", "));
     }
 }
 

@@ -1,0 +1,4 @@
+//! The quantised kernels.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| convlane_fuzz::check_family("int8", bytes));
