@@ -12,6 +12,8 @@ pub mod conv;
 pub mod data;
 mod engine;
 mod error;
+#[cfg(feature = "files")]
+pub mod export;
 pub mod filter;
 #[cfg(feature = "files")]
 pub mod formats;
@@ -49,6 +51,7 @@ mod manual {
         Signals "docs/signals"
         Data "docs/data"
         Int8 "docs/int8"
+        Firmware "docs/firmware"
         Training "docs/training"
         ModelFiles "docs/model-files"
     }

@@ -19,15 +19,16 @@ enum Source<'a> {
 pub struct Draw<'a> {
     source: Source<'a>,
     choices: Vec<usize>,
+    pub(crate) allows_large: bool,
 }
 
 impl<'a> Draw<'a> {
     pub(crate) fn fresh(entropy: Entropy<'a>) -> Self {
-        Self { source: Source::Fresh(entropy), choices: Vec::new() }
+        Self { source: Source::Fresh(entropy), choices: Vec::new(), allows_large: true }
     }
 
     pub(crate) fn recorded(choices: &'a [usize]) -> Self {
-        Self { source: Source::Recorded(choices), choices: Vec::new() }
+        Self { source: Source::Recorded(choices), choices: Vec::new(), allows_large: true }
     }
 
     pub(crate) fn into_choices(self) -> Vec<usize> {
@@ -82,6 +83,11 @@ impl<'a> Draw<'a> {
         let choice = self.rarely(0..=large.len());
         let small = self.int(0..=4);
         choice.checked_sub(1).map_or(small, |index| large[index])
+    }
+
+    /// Whether the case is the one in `odds` that is large. On a small machine none is.
+    pub fn large(&mut self, odds: usize) -> bool {
+        self.int(1..=odds) == odds && self.allows_large
     }
 
     /// True or false; it shrinks to false.

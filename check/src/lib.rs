@@ -4,7 +4,7 @@
 //!
 //! A [`Case`] is a small shape, of some [`Family`], and a [`Setup`]: the seed and kind of its
 //! values, and where its buffers lie. The same cases serve quickcheck, `convlane check` and the
-//! fuzzer. Without the `std` feature they still run, given an allocator: see [`Sample::from_seed`].
+//! fuzzer. Without the `std` feature they still run, given an allocator: see [`families::Entry`].
 #![no_std]
 
 extern crate alloc;

@@ -1,6 +1,5 @@
 //! Random cases that remember their choices, and so can shrink.
 
-use crate::draw::Entropy;
 use crate::{Case, Draw, Family, Fault, Outcome};
 use alloc::vec::Vec;
 use core::{fmt, ops::Deref};
@@ -19,14 +18,23 @@ impl<F: Family> Sample<F> {
         Self { case: Case::draw(&mut draw), choices: draw.into_choices() }
     }
 
-    fn from_entropy(entropy: Entropy<'_>) -> Self {
-        Self::draw(Draw::fresh(entropy))
-    }
-
     /// A random case.
     pub fn from_seed(seed: u64) -> Self {
+        Self::seeded(seed, true)
+    }
+
+    /// A random case whose sizes stay near the least of their ranges, for a small or slow machine.
+    pub fn small_from_seed(seed: u64) -> Self {
+        Self::seeded(seed, false)
+    }
+
+    fn seeded(seed: u64, allows_large: bool) -> Self {
+        let limit = if allows_large { usize::MAX } else { 255 };
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        Self::from_entropy(&mut |most| rng.random_range(0..=most))
+        let entropy = &mut |most: usize| rng.random_range(0..=most.min(limit));
+        let mut draw = Draw::fresh(entropy);
+        draw.allows_large = allows_large;
+        Self::draw(draw)
     }
 
     /// Cases with one choice made simpler or a few left out. The shape's choices, which come last,
@@ -99,7 +107,7 @@ impl<F: Family> quickcheck::Arbitrary for Sample<F> {
 #[cfg(feature = "std")]
 impl<'a, F: Family> arbitrary::Arbitrary<'a> for Sample<F> {
     fn arbitrary(bytes: &mut arbitrary::Unstructured<'a>) -> arbitrary::Result<Self> {
-        Ok(Self::from_entropy(&mut |most| bytes.int_in_range(0..=most).unwrap_or(0)))
+        Ok(Self::draw(Draw::fresh(&mut |most| bytes.int_in_range(0..=most).unwrap_or(0))))
     }
 }
 

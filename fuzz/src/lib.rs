@@ -14,6 +14,7 @@ fn target_of(family: &str) -> &'static str {
     match family.split('_').next() {
         Some("gemm" | "vector") => "gemm",
         Some("conv") => "conv",
+        Some("device") => "device",
         Some("int8") => "int8",
         Some("toeplitz") => "toeplitz",
         Some("fft" | "fir" | "filter") => "signal",

@@ -13,11 +13,15 @@ pub enum Backend {
     Avx2,
     /// AArch64 NEON: 4 lanes.
     Neon,
-    /// Whatever the build's baseline offers (SSE2, NEON, simd128 or scalar): 4 lanes.
+    /// Whatever the build's baseline offers (SSE2, NEON, simd128 or scalar): 4 lanes. Builds for
+    /// microcontrollers leave it out.
     Portable,
     /// The portable vectors with the tile shapes of AVX-512, for tests on CPUs without it.
     #[cfg(feature = "portable16")]
     Portable16,
+    /// Register tiles without vectors, for microcontrollers: 1 lane. On Cortex-M4, M7 and M33 its
+    /// int8 kernels use the DSP instructions.
+    Scalar,
     /// Plain loops without vectors: the baseline.
     Loops,
 }
@@ -48,13 +52,14 @@ impl Backend {
         Self::Portable,
         #[cfg(feature = "portable16")]
         Self::Portable16,
+        Self::Scalar,
         Self::Loops,
     ];
 
     /// The fastest backend that this CPU can run.
     #[inline]
     pub fn detect() -> Self {
-        Self::available().next().unwrap_or(Self::Portable)
+        Self::available().next().unwrap_or(Self::Scalar)
     }
 
     /// The backends that this CPU can run, fastest first.
@@ -70,6 +75,7 @@ impl Backend {
             Self::Avx512 => simd::detect::features().has_avx512_backend(),
             Self::Avx2 => simd::detect::features().has_avx2_backend(),
             Self::Neon => simd::detect::features().has_neon_backend(),
+            Self::Portable => cfg!(portable_vectors),
             _ => true,
         }
     }
@@ -94,6 +100,7 @@ impl Backend {
             Self::Portable => "portable",
             #[cfg(feature = "portable16")]
             Self::Portable16 => "portable16",
+            Self::Scalar => "scalar",
             Self::Loops => "loops",
         }
     }
@@ -107,7 +114,7 @@ impl Backend {
             Self::Portable => (4, 16, 256),
             #[cfg(feature = "portable16")]
             Self::Portable16 => return Self::Avx512.target(),
-            Self::Loops => (1, 16, 256),
+            Self::Scalar | Self::Loops => (1, 16, 256),
         };
         Target { lanes, registers, l1_bytes: 32 << 10, l2_bytes: l2_kib << 10 }
     }
@@ -127,7 +134,7 @@ impl FromStr for Backend {
         if name.eq_ignore_ascii_case("auto") {
             return Ok(Self::detect());
         }
-        let choices = "auto, avx512, avx2, neon, portable, loops";
+        let choices = "auto, avx512, avx2, neon, portable, scalar, loops";
         let known = Self::ALL.iter().find(|backend| name.eq_ignore_ascii_case(backend.name()));
         known.copied().ok_or(Error::UnknownName { what: "backend", choices })
     }

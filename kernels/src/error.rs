@@ -3,6 +3,16 @@
 use crate::Backend;
 use core::fmt;
 
+/// The `?` operator, for a `const fn`.
+macro_rules! tri {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(error) => return Err(error),
+        }
+    };
+}
+
 /// The result of a call into the core.
 pub type Result<T> = core::result::Result<T, Error>;
 

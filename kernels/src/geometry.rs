@@ -31,13 +31,13 @@ impl Axis {
     }
 
     /// Checks the axis and gives the length of the output. The methods below assume that it passed.
-    pub fn checked_output(&self) -> Result<usize> {
-        size::positive("the kernel size", self.kernel)?;
-        size::positive("the stride", self.stride)?;
-        size::positive("the dilation", self.dilation)?;
-        size::sum(&[self.stride])?;
-        let kernel = size::product(&[self.kernel - 1, self.dilation])? + 1;
-        let input = size::sum(&[self.input, self.padding[0], self.padding[1]])?;
+    pub const fn checked_output(&self) -> Result<usize> {
+        tri!(size::positive("the kernel size", self.kernel));
+        tri!(size::positive("the stride", self.stride));
+        tri!(size::positive("the dilation", self.dilation));
+        tri!(size::sum(&[self.stride]));
+        let kernel = tri!(size::product(&[self.kernel - 1, self.dilation])) + 1;
+        let input = tri!(size::sum(&[self.input, self.padding[0], self.padding[1]]));
         if kernel > input {
             return Err(Error::KernelTooLarge { kernel, input });
         }
@@ -110,22 +110,27 @@ pub struct ConvShape {
 
 impl ConvShape {
     /// Checks the shape, and that its tensors fit in memory. The methods below assume that it passed.
-    pub fn check(&self) -> Result<()> {
-        size::positive("the number of groups", self.groups)?;
-        for channels in [self.in_channels, self.out_channels] {
-            if channels % self.groups != 0 {
-                return Err(Error::UnevenGroups { channels, groups: self.groups });
-            }
+    pub const fn check(&self) -> Result<()> {
+        tri!(size::positive("the number of groups", self.groups));
+        let Self { in_channels, out_channels, groups, .. } = *self;
+        let channels = if in_channels % groups != 0 { in_channels } else { out_channels };
+        if channels % groups != 0 {
+            return Err(Error::UnevenGroups { channels, groups });
         }
-        let (rows, cols) = (self.rows.checked_output()?, self.cols.checked_output()?);
-        size::product(&[self.batch, self.in_channels, self.rows.padded(), self.cols.padded()])?;
-        size::product(&[self.batch, self.out_channels, rows, cols])?;
-        size::product(&[
+        let (rows, cols) = (tri!(self.rows.checked_output()), tri!(self.cols.checked_output()));
+        tri!(size::product(&[
+            self.batch,
+            self.in_channels,
+            self.rows.padded(),
+            self.cols.padded()
+        ]));
+        tri!(size::product(&[self.batch, self.out_channels, rows, cols]));
+        tri!(size::product(&[
             self.out_channels,
             self.group_inputs(),
             self.rows.kernel,
             self.cols.kernel,
-        ])?;
+        ]));
         Ok(())
     }
 

@@ -9,20 +9,25 @@
 #![no_std]
 // Register tiles are indexed by const-bounded loops, which the compiler unrolls completely.
 #![allow(clippy::needless_range_loop)]
+// A microcontroller has no token for the int8 vector kernels, which are then never called.
+#![cfg_attr(not(portable_vectors), allow(unused))]
 
 #[cfg(test)]
 extern crate std;
 
+#[macro_use]
+mod error;
 #[macro_use]
 mod simd;
 
 pub mod activation;
 mod backend;
 pub mod conv;
-mod error;
+pub mod device;
 pub mod fft;
 pub mod filter;
 pub mod fir;
+pub mod firmware;
 pub mod gemm;
 pub mod geometry;
 pub mod int8;
@@ -30,6 +35,7 @@ pub mod layers;
 pub mod optim;
 pub mod reference;
 mod size;
+pub mod tensor;
 mod threes;
 pub mod toeplitz;
 pub mod vector;

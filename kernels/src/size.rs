@@ -7,19 +7,30 @@ pub(crate) const MAX_LEN: usize = isize::MAX as usize / size_of::<f32>();
 
 /// The product of `factors`. Its non-zero factors must multiply to at most [`MAX_LEN`], so that
 /// every partial product fits too, even in an empty tensor.
-pub(crate) fn product(factors: &[usize]) -> Result<usize> {
-    let bound =
-        factors.iter().try_fold(1, |total: usize, &factor| total.checked_mul(factor.max(1)));
-    within_limit(bound).map(|total| if factors.contains(&0) { 0 } else { total })
+pub(crate) const fn product(mut factors: &[usize]) -> Result<usize> {
+    let (mut bound, mut is_empty) = (1usize, false);
+    while let [factor, rest @ ..] = factors {
+        match *factor {
+            0 => is_empty = true,
+            factor => bound = bound.saturating_mul(factor),
+        }
+        factors = rest;
+    }
+    tri!(within_limit(bound));
+    Ok(if is_empty { 0 } else { bound })
 }
 
 /// The sum of `terms`, which must be at most [`MAX_LEN`].
-pub(crate) fn sum(terms: &[usize]) -> Result<usize> {
-    within_limit(terms.iter().try_fold(0, |total: usize, &term| total.checked_add(term)))
+pub(crate) const fn sum(mut terms: &[usize]) -> Result<usize> {
+    let mut total = 0usize;
+    while let [term, rest @ ..] = terms {
+        (total, terms) = (total.saturating_add(*term), rest);
+    }
+    within_limit(total)
 }
 
-fn within_limit(total: Option<usize>) -> Result<usize> {
-    total.filter(|&total| total <= MAX_LEN).ok_or(Error::Overflow)
+const fn within_limit(total: usize) -> Result<usize> {
+    if total <= MAX_LEN { Ok(total) } else { Err(Error::Overflow) }
 }
 
 /// The first `needed` elements of `slice`.
@@ -41,12 +52,19 @@ pub(crate) fn take_mut<'a, T>(
 
 /// Checks that two sizes agree.
 #[inline]
-pub(crate) fn same(what: &'static str, expected: usize, found: usize) -> Result<()> {
+pub(crate) const fn same(what: &'static str, expected: usize, found: usize) -> Result<()> {
     if expected == found { Ok(()) } else { Err(Error::Mismatch { what, expected, found }) }
+}
+
+/// Checks that an input is whole rows of `width` elements, and an output as long.
+pub(crate) fn whole_rows(width: usize, input: usize, output: usize) -> Result<()> {
+    positive("the width", width)?;
+    same("the input's length", input / width * width, input)?;
+    same("the output's length", input, output)
 }
 
 /// Checks that a size is at least 1.
 #[inline]
-pub(crate) fn positive(what: &'static str, value: usize) -> Result<()> {
+pub(crate) const fn positive(what: &'static str, value: usize) -> Result<()> {
     if value > 0 { Ok(()) } else { Err(Error::Zero(what)) }
 }

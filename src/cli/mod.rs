@@ -8,6 +8,7 @@ mod conv;
 mod cpu;
 mod datasets;
 mod eval;
+mod export;
 mod filter;
 mod inspect;
 mod matmul;
@@ -44,6 +45,7 @@ enum Command {
     Predict(predict::Args),
     Inspect(inspect::Args),
     Quantize(quantize::Args),
+    Export(export::Args),
     Check(check::Args),
     Bench(bench::Args),
 }
@@ -52,7 +54,7 @@ enum Command {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Common options")]
 struct Options {
-    /// auto, avx512, avx2, neon, portable or loops [default: auto]
+    /// auto, avx512, avx2, neon, portable, scalar or loops [default: auto]
     #[arg(long, global = true, env = "CONVLANE_BACKEND", value_parser = available_backend)]
     backend: Option<Backend>,
     /// Threads to use [default: all cores; bench: 1]
@@ -97,6 +99,7 @@ pub fn run() -> Result<()> {
         Command::Predict(args) => args.run(&options),
         Command::Inspect(args) => args.run(&options),
         Command::Quantize(args) => args.run(&options),
+        Command::Export(args) => args.run(&options),
         Command::Check(args) => args.run(&options),
         Command::Bench(args) => args.run(&options),
     }

@@ -1,6 +1,5 @@
 //! What a MODEL argument names: a built-in model, an architecture or a saved model.
 
-use convlane::data::Preprocessing;
 use convlane::formats::architecture::{self, Blueprint};
 use convlane::formats::model::Saved;
 use convlane::graph::Graph;
@@ -52,19 +51,32 @@ impl Choice {
     }
 }
 
-/// The graph of a TFLite or quantised model, with the latter's preprocessing; or nothing for any other.
-pub(super) fn graph(name: &Path) -> Result<Option<(Graph, Option<Preprocessing>)>> {
+/// A model that is a graph.
+pub(super) enum Quantized {
+    Tflite(Graph),
+    Saved(Box<Model<Graph>>),
+}
+
+impl Quantized {
+    pub fn graph(&self) -> &Graph {
+        match self {
+            Self::Tflite(graph) => graph,
+            Self::Saved(model) => model.network(),
+        }
+    }
+}
+
+/// A TFLite or quantised model, or nothing for any other.
+pub(super) fn quantized(name: &Path) -> Result<Option<Quantized>> {
     if formats::tflite::is_tflite(name) {
-        return Ok(Some((formats::tflite::read(name)?, None)));
+        return Ok(Some(Quantized::Tflite(formats::tflite::read(name)?)));
     }
     if is_toml(name) || !name.is_file() || Builtin::ALL.iter().any(|builtin| name == builtin.name())
     {
         return Ok(None);
     }
     Ok(match formats::model::read_any(name)? {
-        Saved::Quantized(model) => {
-            Some((model.network().clone(), Some(model.preprocessing().clone())))
-        }
+        Saved::Quantized(model) => Some(Quantized::Saved(model.into())),
         Saved::Float(_) => None,
     })
 }

@@ -7,14 +7,14 @@ use std::ops::Range;
 
 /// Where a buffer lies: in the shard's kept arena or the thread's local one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub kept: bool,
     pub range: Range<usize>,
 }
 
 /// The lengths of the two arenas.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sizes {
+pub(crate) struct Sizes {
     pub local: usize,
     pub kept: usize,
 }

@@ -1,4 +1,6 @@
-//! Random shifts and flips, and the keys that all of a step's randomness comes from.
+//! Random shifts and flips.
+
+use convlane_kernels::layers::derive_key;
 
 /// Random changes to each training sample that has rows or columns. The default is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -7,14 +9,6 @@ pub struct Augmentation {
     pub shift: usize,
     /// Whether half of the samples are mirrored left to right.
     pub flip: bool,
-}
-
-/// A random number for each pair of a key and a label, by the finaliser of SplitMix64.
-pub(super) fn derive(key: u64, label: u64) -> u64 {
-    let mixed = key.wrapping_add(label.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ mixed >> 31
 }
 
 impl Augmentation {
@@ -30,11 +24,11 @@ impl Augmentation {
         // The first position read and the first written.
         let starts = |label, side: usize| {
             let most = self.shift.min(side - 1);
-            let draw = (derive(key, label) % (2 * most as u64 + 1)) as usize;
+            let draw = (derive_key(key, label) % (2 * most as u64 + 1)) as usize;
             (most.saturating_sub(draw), draw.saturating_sub(most))
         };
         let ((from_y, to_y), (from_x, to_x)) = (starts(0, height), starts(1, width));
-        let (flip, len) = (self.flip && derive(key, 2) & 1 == 1, width - from_x - to_x);
+        let (flip, len) = (self.flip && derive_key(key, 2) & 1 == 1, width - from_x - to_x);
         changed.fill(T::default());
         for (from, to) in
             sample.chunks_exact(height * width).zip(changed.chunks_exact_mut(height * width))

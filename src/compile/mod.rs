@@ -18,7 +18,6 @@ mod augment;
 mod batch;
 mod emit;
 mod graph;
-mod norm;
 mod program;
 mod runner;
 mod shard;
@@ -27,5 +26,7 @@ pub use augment::Augmentation;
 pub use batch::Batch;
 pub use program::{Mode, Program};
 
+pub(crate) use arena::Place;
+pub(crate) use program::{Barrier, ConvLayer, Kernel};
 pub(crate) use runner::{Gradients, Runner};
 pub(crate) use shard::Feed;

@@ -2,10 +2,9 @@
 
 use super::arena::{Place, Sizes};
 use super::emit;
-use super::norm::NormLayer;
 use crate::nn::Architecture;
 use crate::{Activation, Backend, Result};
-use convlane_kernels::layers::{Convolution, Loss, Pooling};
+use convlane_kernels::layers::{BatchNorm, Convolution, Loss, Pooling};
 use std::ops::Range;
 
 /// What a program computes.
@@ -24,18 +23,18 @@ pub enum Mode {
 
 /// A convolution or dense layer, with the places of its weights.
 #[derive(Clone, Debug)]
-pub(super) struct ConvLayer {
+pub(crate) struct ConvLayer {
     pub plan: Convolution,
     pub weights: Range<usize>,
     pub bias: Option<Range<usize>>,
 }
 
 /// The most buffers that one call has.
-pub(super) const OPERANDS: usize = 5;
+pub(crate) const OPERANDS: usize = 5;
 
 /// A kernel call. The comments name its buffers.
 #[derive(Clone, Debug)]
-pub(super) enum Kernel {
+pub(crate) enum Kernel {
     /// The batch's samples: result, scratch.
     Input,
     /// Gives the caller the result: result.
@@ -80,7 +79,7 @@ pub(super) enum Kernel {
 
 /// What happens once all shards have finished a stage. `Buffer` is a number, and then a place.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Barrier<Buffer> {
+pub(crate) enum Barrier<Buffer> {
     /// The shards' moments become a batch norm layer's statistics.
     Statistics(usize, Buffer),
     /// The shards' sums become a batch norm layer's gradients.
@@ -90,7 +89,7 @@ pub(super) enum Barrier<Buffer> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Stage<Buffer = Place> {
+pub(crate) struct Stage<Buffer = Place> {
     pub calls: Vec<(Kernel, [Buffer; OPERANDS])>,
     pub barrier: Barrier<Buffer>,
 }
@@ -100,9 +99,10 @@ pub(super) struct Stage<Buffer = Place> {
 pub struct Program {
     pub(super) backend: Backend,
     pub(super) mode: Mode,
-    pub(super) stages: Vec<Stage>,
-    pub(super) norms: Vec<NormLayer>,
-    pub(super) sizes: Sizes,
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) norms: Vec<BatchNorm>,
+    pub(super) norm_labels: Vec<String>,
+    pub(crate) sizes: Sizes,
     pub(super) input_shape: Vec<usize>,
     pub(super) output_shape: Vec<usize>,
     /// Roughly, the vector operations that a shard takes.

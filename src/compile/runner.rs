@@ -4,7 +4,6 @@
 //! own gradients, and the parts are added in order, so no bit depends on the number of threads.
 
 use super::arena::Place;
-use super::norm::Shards;
 use super::program::{Barrier, Mode, Program, Stage};
 use super::shard::{Feed, Shard};
 use crate::buffer::{Aligned, with_scratch, zeros};
@@ -68,7 +67,7 @@ impl Program {
         channels
     }
 
-    fn channel_count(&self) -> usize {
+    pub(crate) fn channel_count(&self) -> usize {
         self.norms.last().map_or(0, |norm| norm.channels.end)
     }
 
@@ -136,11 +135,11 @@ impl Runner {
         gradients: &mut Gradients,
     ) -> Result<f64> {
         if let Some(norm) =
-            self.program.norms.iter().find(|norm| norm.uses_batch && norm.plane * feed.len == 1)
+            self.program.norms.iter().position(|norm| norm.uses_batch && norm.plane * feed.len == 1)
         {
             return Err(Error::Invalid(format!(
                 "{}: training needs more than one value in each channel, so more than one sample",
-                norm.label
+                self.program.norm_labels[norm]
             )));
         }
         for norm in self.program.norms.iter().filter(|norm| !norm.uses_batch) {
@@ -263,7 +262,7 @@ fn kept_by_shards<'a>(
     parts: &'a [Part],
     len: usize,
     place: &'a Place,
-) -> impl Shards<'a> + use<'a> {
+) -> impl Iterator<Item = (usize, &'a [f32])> + Clone + use<'a> {
     let (lanes, kept_len) = (program.shard_size(), program.sizes.kept);
     let arenas = parts.iter().flat_map(move |part| part.kept.chunks_exact(kept_len));
     let live = (0..len).step_by(lanes).map(move |start| lanes.min(len - start));

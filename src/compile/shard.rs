@@ -1,7 +1,7 @@
 //! Runs a program's calls on one shard.
 
 use super::arena::{self, Place};
-use super::augment::{Augmentation, derive};
+use super::augment::Augmentation;
 use super::batch::{Batch, Store, Targets};
 use super::program::{Kernel, OPERANDS, Program};
 use crate::Result;
@@ -39,10 +39,8 @@ impl<'a> Feed<'a> {
         }
     }
 
-    /// It depends on neither the lane nor the thread. Purpose 0 is augmentation, and the others
-    /// are the layers.
     fn key(&self, position: usize, purpose: usize) -> u64 {
-        [self.step, position as u64, purpose as u64].into_iter().fold(self.seed, derive)
+        layers::sample_key(self.seed, self.step, position, purpose)
     }
 }
 

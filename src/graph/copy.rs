@@ -1,12 +1,11 @@
-//! A strided copy, which is all that transposing, broadcasting, padding and joining need.
+//! Plans a strided copy with as few axes as it can have.
 
-/// For each axis: its length, and its stride in the source and in the target.
-type Dim = [usize; 3];
+use convlane_kernels::tensor::{self, Dim};
 
 #[derive(Debug)]
-pub(super) struct Strided {
-    dims: Vec<Dim>,
-    target_start: usize,
+pub(crate) struct Strided {
+    pub dims: Vec<Dim>,
+    pub target_start: usize,
     element_size: usize,
 }
 
@@ -35,22 +34,11 @@ impl Strided {
         Self { dims, target_start, element_size }
     }
 
-    pub fn run(&self, source: &[u8], target: &mut [u8]) {
+    pub fn run(&self, source: &[u8], target: &mut [u8]) -> convlane_kernels::Result<()> {
         let target = &mut target[self.target_start * self.element_size..];
         match self.element_size {
-            1 => copy(&self.dims, source, target),
-            _ => copy(&self.dims, source.as_chunks::<4>().0, target.as_chunks_mut().0),
-        }
-    }
-}
-
-fn copy<T: Copy>(dims: &[Dim], source: &[T], target: &mut [T]) {
-    match *dims {
-        [] => target[0] = source[0],
-        [[len, 1, 1]] => target[..len].copy_from_slice(&source[..len]),
-        [[len, from, to]] => (0..len).for_each(|at| target[at * to] = source[at * from]),
-        [[len, from, to], ref inner @ ..] => {
-            (0..len).for_each(|at| copy(inner, &source[at * from..], &mut target[at * to..]));
+            1 => tensor::copy(&self.dims, source, target),
+            _ => tensor::copy(&self.dims, source.as_chunks::<4>().0, target.as_chunks_mut().0),
         }
     }
 }

@@ -5,13 +5,16 @@
 //! calls over one arena, for one sample at a time.
 
 mod copy;
-mod float;
 mod from_network;
-mod lower;
+mod kernel;
+pub(crate) mod lower;
 mod program;
 mod quantize;
 
 pub use program::Program;
+
+#[cfg(feature = "files")]
+pub(crate) use kernel::{Float, Kernel};
 
 use crate::{Activation, Backend, Error, Result};
 use convlane_kernels::geometry::Axis;
@@ -113,7 +116,7 @@ impl Value {
     }
 
     /// The scale and zero point. Those of `u8` are given for its bytes less 128.
-    fn quantization(&self) -> Result<Quantization> {
+    pub(crate) fn quantization(&self) -> Result<Quantization> {
         let zero_point = i64::from(self.zero_point) - if self.kind == Kind::U8 { 128 } else { 0 };
         match (&self.scales[..], i8::try_from(zero_point)) {
             (&[scale], Ok(zero_point)) => Ok(Quantization { scale, zero_point }),
@@ -328,7 +331,7 @@ impl Graph {
         if [graph.input(), graph.output()].iter().any(|end| end.kind == Kind::I32) {
             return Err(Error::invalid("a model's input and output cannot be int32"));
         }
-        lower::steps(&graph, Backend::Loops)?;
+        lower::steps(&graph, Backend::Loops.into())?;
         Ok(graph)
     }
 
@@ -355,6 +358,14 @@ impl Graph {
     /// The model's output.
     pub fn output(&self) -> &Value {
         &self.values[self.ends[1]]
+    }
+
+    /// How often each value is read. The output counts as read.
+    pub(crate) fn readers(&self) -> Vec<usize> {
+        let mut readers = vec![0; self.values.len()];
+        let read = self.nodes.iter().flat_map(|node| &node.inputs).chain([&self.ends[1]]);
+        read.for_each(|&value| readers[value] += 1);
+        readers
     }
 
     /// The constants that one of the graph's nodes reads.

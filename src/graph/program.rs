@@ -1,54 +1,16 @@
 //! A graph planned for one backend, and how it runs.
 
-use super::copy::Strided;
-use super::{Graph, Kind, Value, float, lower};
-use crate::buffer::{Aligned, FirstFit, with_scratch, zeros};
-use crate::{Activation, Backend, Engine, Error, Result};
+use super::lower::{self, Step};
+use super::{Graph, Kind, Value};
+use crate::buffer::{FirstFit, with_scratch, zeros};
+use crate::{Engine, Error, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
-use convlane_kernels::int8::{self, Quantization};
-use convlane_kernels::{Serial, Workers, conv, yardstick};
+use convlane_kernels::{Serial, Workers};
 use ndarray::{ArrayD, ArrayRef, Dimension};
 use std::ops::Range;
 
 /// Multiply-adds in a batch that make it worth waking another thread.
 const THREAD_WORK: u64 = 8 << 20;
-
-#[derive(Debug)]
-pub(super) enum Kernel {
-    Conv {
-        plan: Box<int8::Conv>,
-        packed: Aligned,
-    },
-    FloatConv {
-        plan: Box<conv::Conv>,
-        packed: Aligned,
-        bias: Option<Vec<f32>>,
-    },
-    Pool(int8::Pool),
-    Add(int8::Add),
-    Mul(int8::Mul),
-    Mean(int8::Mean),
-    Softmax {
-        plan: Box<int8::Softmax>,
-        width: usize,
-    },
-    Table(Box<int8::Table>),
-    /// These two also flip some bits of each byte.
-    Quantize(Quantization, i8),
-    Dequantize(Quantization, i8),
-    Float(float::Kernel, Activation),
-    Copy(Strided),
-    Fill(u8),
-}
-
-/// A kernel call. One with a single input names it twice.
-#[derive(Debug)]
-pub(super) struct Step<Buffer> {
-    pub node: usize,
-    pub kernel: Kernel,
-    pub inputs: [Buffer; 2],
-    pub output: Buffer,
-}
 
 /// Some bytes of the arena, or of the constants.
 #[derive(Clone, Debug, Default)]
@@ -73,13 +35,9 @@ pub struct Program {
 impl Program {
     /// Plans a graph for the engine's backend.
     pub fn new(engine: &Engine, graph: &Graph) -> Result<Self> {
-        let lower::Lowered { steps, bytes, buffers } = lower::steps(graph, engine.backend())?;
-        let [input, output] = graph.ends().map(|value| buffers[value]);
-        let mut last_use = vec![0; bytes.len()];
-        for (at, step) in steps.iter().enumerate() {
-            step.inputs.iter().chain([&step.output]).for_each(|&buffer| last_use[buffer] = at);
-        }
-        last_use[output] = steps.len();
+        let lowered = lower::steps(graph, engine.backend().into())?;
+        let (lives, lower::Lowered { steps, bytes, ends: [input, output], .. }) =
+            (lowered.lives(), lowered);
 
         let (mut places, mut arena) = (vec![None; bytes.len()], FirstFit::default());
         let mut constants = Vec::new();
@@ -89,7 +47,9 @@ impl Program {
                 let (len, mut start) = (bytes[buffer].div_ceil(size_of::<f32>()), constants.len());
                 match data {
                     Some(data) => constants.extend(bytemuck::pod_collect_to_vec::<_, f32>(data)),
-                    None => start = arena.take(len, now, last_use[buffer])?,
+                    None => {
+                        start = arena.take(len, now, lives[buffer].map_or(now, |[_, last]| last))?
+                    }
                 }
                 let start = start * size_of::<f32>();
                 places[buffer] = Some(Place {
@@ -101,9 +61,11 @@ impl Program {
         };
         let input = (graph.input().clone(), place(input, 0)?);
         let mut placed = Vec::new();
-        for (now, Step { node, kernel, inputs: [a, b], output }) in steps.into_iter().enumerate() {
+        for (now, Step { node, kernel, arguments, inputs: [a, b], output }) in
+            steps.into_iter().enumerate()
+        {
             let inputs = [place(a, now)?, place(b, now)?];
-            placed.push(Step { node, kernel, inputs, output: place(output, now)? });
+            placed.push(Step { node, kernel, arguments, inputs, output: place(output, now)? });
         }
         let ends = [input, (graph.output().clone(), place(output, placed.len())?)];
         let multiply_adds = graph.nodes().iter().map(|node| graph.multiply_adds(node));
@@ -126,19 +88,11 @@ impl Program {
     /// How the node at this position sums its products, if it has any.
     pub fn algorithm(&self, node: usize) -> Option<&'static str> {
         let step = self.steps.get(self.steps.partition_point(|step| step.node < node))?;
-        match &step.kernel {
-            Kernel::Conv { plan, .. } if step.node == node => Some(plan.method()),
-            Kernel::FloatConv { plan, .. } if step.node == node => Some(plan.algorithm().name()),
-            _ => None,
-        }
+        step.kernel.algorithm().filter(|_| step.node == node)
     }
 
     fn memory_len(&self, workers: usize) -> usize {
-        let scratch = self.steps.iter().map(|step| match &step.kernel {
-            Kernel::Conv { plan, .. } => plan.scratch_len(workers),
-            Kernel::FloatConv { plan, .. } => plan.scratch_len(workers),
-            _ => 0,
-        });
+        let scratch = self.steps.iter().map(|step| step.kernel.scratch_len(workers));
         self.arena_len.saturating_add(scratch.max().unwrap_or(0))
     }
 
@@ -264,66 +218,5 @@ fn narrow(elements: &[f32], input: &Value) -> Result<Vec<u8>> {
             input.scales.first().unwrap_or(&1.0),
             input.zero_point
         ))),
-    }
-}
-
-impl Kernel {
-    fn run(
-        &self,
-        backend: Backend,
-        [a, b]: [&[u8]; 2],
-        output: &mut [u8],
-        scratch: &mut [f32],
-        workers: &dyn Workers,
-    ) -> convlane_kernels::Result<()> {
-        let x: &[i8] = cast_slice(a);
-        match self {
-            Self::Conv { plan, packed } => {
-                plan.run(x, cast_slice(packed), cast_slice_mut(output), scratch, workers)
-            }
-            Self::FloatConv { plan, packed, bias } => plan.run(
-                cast_slice(a),
-                packed,
-                bias.as_deref(),
-                cast_slice_mut(output),
-                scratch,
-                workers,
-            ),
-            Self::Pool(plan) => plan.run(backend, x, cast_slice_mut(output)),
-            Self::Add(plan) => plan.run(backend, x, cast_slice(b), cast_slice_mut(output)),
-            Self::Mul(plan) => plan.run(backend, x, cast_slice(b), cast_slice_mut(output)),
-            Self::Mean(plan) => plan.run(backend, x, cast_slice_mut(output)),
-            Self::Softmax { plan, width } => plan.run(*width, x, cast_slice_mut(output)),
-            Self::Table(table) => table.run(x, cast_slice_mut(output)),
-            &Self::Quantize(scale, flip) => yardstick::with_features(
-                backend,
-                #[inline(always)]
-                || {
-                    for (byte, &value) in output.iter_mut().zip(cast_slice::<_, f32>(a)) {
-                        *byte = (scale.quantize(value) ^ flip) as u8;
-                    }
-                },
-            ),
-            Self::Dequantize(scale, flip) => {
-                let values: &mut [f32] = cast_slice_mut(output);
-                values
-                    .iter_mut()
-                    .zip(x)
-                    .for_each(|(value, byte)| *value = scale.dequantize(byte ^ flip));
-                Ok(())
-            }
-            Self::Float(kernel, activation) => {
-                kernel.run([cast_slice(a), cast_slice(b)], cast_slice_mut(output));
-                activation.apply(backend, cast_slice_mut(output))
-            }
-            Self::Copy(copy) => {
-                copy.run(a, output);
-                Ok(())
-            }
-            Self::Fill(byte) => {
-                output.fill(*byte);
-                Ok(())
-            }
-        }
     }
 }

@@ -25,12 +25,7 @@ impl<N: Inference> Model<N> {
             return Err(Error::invalid("the scores are not finite, so they name no class"));
         }
         let class = match *scores {
-            [_] if self.schema().outputs() == 1 => 0,
-            [score] => {
-                let from_0_to_1 =
-                    self.network.gives_probabilities() || self.loss == Some(Loss::SquaredError);
-                usize::from(score > if from_0_to_1 { 0.5 } else { 0.0 })
-            }
+            [score] => usize::from(score > self.threshold()),
             _ => (0..scores.len())
                 .fold(0, |best, at| if scores[at] > scores[best] { at } else { best }),
         };
@@ -38,6 +33,15 @@ impl<N: Inference> Model<N> {
             class,
             probability: self.surprise(scores, class).map(|nats| (-nats).exp() as f32),
         })
+    }
+
+    /// The score above which a single output means class 1.
+    pub(crate) fn threshold(&self) -> f32 {
+        match self.network.gives_probabilities() || self.loss == Some(Loss::SquaredError) {
+            _ if self.schema().outputs() == 1 => f32::MAX,
+            true => 0.5,
+            false => 0.0,
+        }
     }
 
     /// `-ln p(class)`, if the scores say what that is.

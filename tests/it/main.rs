@@ -11,6 +11,8 @@ mod conv_command;
 #[cfg(feature = "files")]
 mod conv_peers;
 mod dataset;
+#[cfg(feature = "cli")]
+mod export;
 #[cfg(feature = "files")]
 mod files;
 mod fit;

@@ -74,7 +74,7 @@ impl Family for Convolve {
         let outputs = most - draw.size(0..=most);
         let batch = (1 + draw.rarely(0..=3)) % 4;
         let algorithm = draw.pick(&Algorithm::ALL);
-        if draw.int(0..=99) == 99 {
+        if draw.large(100) {
             // Threads share one transform only if it is long. Few outputs keep the loops quick.
             let (taps, outputs) = (100_000 + 100 * taps, outputs.min(8));
             return Self { taps, signal: taps + signal, first: taps, outputs, batch, algorithm };

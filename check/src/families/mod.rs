@@ -5,6 +5,7 @@
 
 pub mod activation;
 pub mod conv;
+pub mod device;
 pub mod fft;
 pub mod filter;
 pub mod fir;
@@ -14,15 +15,12 @@ pub mod layers;
 pub mod toeplitz;
 pub mod vector;
 
-#[cfg(feature = "std")]
 mod registry;
-#[cfg(feature = "std")]
 pub use registry::Entry;
 
 macro_rules! families {
     ($($name:ident: $family:ty,)+) => {
         /// Every family.
-        #[cfg(feature = "std")]
         pub const ALL: &[Entry] = &[$(Entry::of::<$family>(stringify!($name))),+];
 
         #[cfg(test)]
@@ -64,6 +62,11 @@ families! {
     int8_pool: int8::Pooled,
     int8_softmax: int8::Shares,
     int8_invalid: int8::Extreme,
+
+    // Microcontrollers.
+    device_int8: device::Quantized,
+    device_float: device::Float,
+    device_operators: device::Operators,
 
     // Layers.
     layer_activation: activation::Activate,

@@ -85,7 +85,7 @@ impl Plan {
         let input = size::take("the image", input, planes * height * width)?;
         let output = size::take_mut("the output", output, input.len())?;
         let (_, mut team) = self.scratch.split(scratch, workers)?;
-        if self.backend.require()? == Backend::Loops || input.is_empty() {
+        if self.backend.require()?.target().lanes == 1 || input.is_empty() {
             reference::signal::filter(self.shape, kernel, input, output);
             return Ok(());
         }

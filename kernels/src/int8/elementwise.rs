@@ -29,15 +29,22 @@ impl Add {
     const SPARE: u32 = 2;
 
     /// `range` is the least and the greatest byte of the result.
-    pub fn new([a, b]: [Quantization; 2], result: Quantization, range: [i8; 2]) -> Result<Self> {
+    pub const fn new(
+        [a, b]: [Quantization; 2],
+        result: Quantization,
+        range: [i8; 2],
+    ) -> Result<Self> {
         let swapped = b.scale > a.scale;
         let (coarse, fine) = if swapped { (b, a) } else { (a, b) };
-        let common = 2.0 * f64::from(coarse.scale);
-        let last = common / (f64::from(1 << Self::GAIN) * f64::from(result.scale));
+        let common = 2.0 * coarse.scale as f64;
+        let last = common / ((1 << Self::GAIN) as f64 * result.scale as f64);
         Ok(Self {
             swapped,
             zero_points: [coarse.zero_point, fine.zero_point],
-            multipliers: [Multiplier::of(f64::from(fine.scale) / common)?, Multiplier::of(last)?],
+            multipliers: [
+                tri!(Multiplier::of(fine.scale as f64 / common)),
+                tri!(Multiplier::of(last)),
+            ],
             output: Output { zero_point: result.zero_point, range },
         })
     }
@@ -120,11 +127,15 @@ pub struct Mul {
 
 impl Mul {
     /// `range` is the least and the greatest byte of the result.
-    pub fn new([a, b]: [Quantization; 2], result: Quantization, range: [i8; 2]) -> Result<Self> {
+    pub const fn new(
+        [a, b]: [Quantization; 2],
+        result: Quantization,
+        range: [i8; 2],
+    ) -> Result<Self> {
         Ok(Self {
             zero_points: [a.zero_point, b.zero_point],
             // The reference works this factor out in `f32`.
-            multiplier: Multiplier::of((a.scale * b.scale / result.scale).into())?,
+            multiplier: tri!(Multiplier::of((a.scale * b.scale / result.scale) as f64)),
             output: Output { zero_point: result.zero_point, range },
         })
     }
@@ -143,9 +154,9 @@ impl Mul {
     }
 }
 
-/// Any function of one byte: an activation, or a change of scale.
+/// Any function of one byte, such as an activation: the results for 0 to 127, then -128 to -1.
 #[derive(Clone, Copy, Debug)]
-pub struct Table([i8; 256]);
+pub struct Table(pub [i8; 256]);
 
 impl Table {
     /// Tabulates a function.

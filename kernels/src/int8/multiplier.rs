@@ -71,7 +71,7 @@ impl Rounding {
     /// What is added to a positive product, and to a negative one, beyond half of the last place,
     /// if the exponent is negative. With those, either rounding is a single shift.
     #[inline(always)]
-    pub(super) fn nudges(self) -> [i64; 2] {
+    pub(crate) const fn nudges(self) -> [i64; 2] {
         match self {
             Self::Once => [0, -1],
             Self::Twice => [1 << 30, -1 << 30],
@@ -99,15 +99,16 @@ impl Multiplier {
     }
 
     /// The nearest to `factor`, or 0 for one below 2^-32.
-    pub fn of(factor: f64) -> Result<Self> {
-        if !(0.0..f64::INFINITY).contains(&factor) {
+    pub const fn of(factor: f64) -> Result<Self> {
+        if !factor.is_finite() || factor < 0.0 {
             return Err(Self::UNUSABLE);
         }
-        let (fraction, exponent) = libm::frexp(factor);
-        let mantissa = libm::round(libm::ldexp(fraction, 31)) as i64;
+        let bits = factor.abs().to_bits();
+        let significand = 1 << 52 | bits & ((1 << 52) - 1);
+        let mantissa = (significand + (1 << 21)) >> 22;
         let carry = (mantissa >> 31) as i32;
-        match exponent + carry {
-            exponent @ -31.. if mantissa > 0 => Self::new((mantissa >> carry) as i32, exponent),
+        match (bits >> 52) as i32 - 1022 + carry {
+            exponent @ -31.. => Self::new((mantissa >> carry) as i32, exponent),
             _ => Self::new(0, -31),
         }
     }
@@ -118,17 +119,31 @@ impl Multiplier {
     }
 
     #[inline(always)]
-    fn nudges(self, rounding: Rounding) -> [i64; 2] {
-        // Without a shift to the right, there is no second rounding.
-        if rounding == Rounding::Twice && self.exponent >= 0 { [0, 0] } else { rounding.nudges() }
+    const fn nudges(self, rounding: Rounding) -> [i64; 2] {
+        match rounding {
+            // Without a shift to the right, there is no second rounding.
+            Rounding::Twice if self.exponent >= 0 => [0, 0],
+            _ => rounding.nudges(),
+        }
     }
 
     /// The rounded product, saturated to `i32`.
     #[inline(always)]
-    pub fn apply(self, value: i32, rounding: Rounding) -> i32 {
-        let (product, shift) = (i64::from(value) * i64::from(self.mantissa), 31 - self.exponent);
-        let nudge = self.nudges(rounding)[usize::from(product < 0)] + (1 << (shift - 1));
-        ((product + nudge) >> shift).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    pub const fn apply(self, value: i32, rounding: Rounding) -> i32 {
+        let (product, shift) = (value as i64 * self.mantissa as i64, 31 - self.exponent);
+        let nudge = self.nudges(rounding)[(product < 0) as usize];
+        saturate((product + nudge + (1 << (shift - 1))) >> shift)
+    }
+
+    /// The multiplier that was packed as these two numbers. Any give a valid one.
+    #[inline(always)]
+    pub(crate) fn unpacked(mantissa: i32, shift: i32) -> Self {
+        Self { mantissa: mantissa.max(0), exponent: -1 - shift.clamp(-31, 30) }
+    }
+
+    /// The mantissa, and how far the upper half of a product is then shifted to the right.
+    pub(crate) fn packed(self) -> [i32; 2] {
+        [self.mantissa, -1 - self.exponent]
     }
 
     /// The form for vectors, whose values were shifted left by `spare` bits. There is one only
@@ -141,6 +156,15 @@ impl Multiplier {
             shift,
             nudges: self.nudges(rounding).map(|nudge| nudge << spare),
         })
+    }
+}
+
+#[inline(always)]
+pub(super) const fn saturate(value: i64) -> i32 {
+    match value {
+        ..-0x8000_0000 => i32::MIN,
+        0x8000_0000.. => i32::MAX,
+        _ => value as i32,
     }
 }
 

@@ -9,7 +9,7 @@ const BLOCK: usize = 64;
 /// So that no sum of bytes overflows.
 const MOST_TERMS: usize = 1 << 23;
 
-fn few_enough(what: &'static str, value: usize) -> Result<()> {
+const fn few_enough(what: &'static str, value: usize) -> Result<()> {
     if value <= MOST_TERMS {
         Ok(())
     } else {
@@ -39,15 +39,20 @@ pub struct Pool {
 
 impl Pool {
     /// Pools `[batch, rows, columns, channels]`, and clamps to `range`.
-    pub fn new(
+    pub const fn new(
         kind: PoolKind,
         [batch, channels]: [usize; 2],
         axes @ [rows, cols]: [Axis; 2],
         range: [i8; 2],
     ) -> Result<Self> {
-        size::product(&[batch, rows.checked_output()?, cols.checked_output()?, channels])?;
-        size::product(&[batch, rows.input, cols.input, channels])?;
-        few_enough("the window's size", size::product(&[rows.kernel, cols.kernel])?)?;
+        tri!(size::product(&[
+            batch,
+            tri!(rows.checked_output()),
+            tri!(cols.checked_output()),
+            channels
+        ]));
+        tri!(size::product(&[batch, rows.input, cols.input, channels]));
+        tri!(few_enough("the window's size", tri!(size::product(&[rows.kernel, cols.kernel]))));
         Ok(Self { kind, batch, channels, axes, clamp: Output { zero_point: 0, range } })
     }
 
@@ -124,20 +129,21 @@ pub struct Mean {
 
 impl Mean {
     /// `count` must be at least 1.
-    pub fn new(sides: [usize; 3], input: Quantization, result: Quantization) -> Result<Self> {
+    pub const fn new(sides: [usize; 3], input: Quantization, result: Quantization) -> Result<Self> {
         let count = sides[1];
-        size::product(&sides)?;
-        size::positive("the number of terms", count)?;
-        few_enough("the number of terms", count)?;
+        tri!(size::product(&sides));
+        tri!(size::positive("the number of terms", count));
+        tri!(few_enough("the number of terms", count));
         // The division goes into the mantissa, which first makes room for it.
         let (mantissa, exponent) =
-            Multiplier::of(f64::from(input.scale) / f64::from(result.scale))?.parts();
-        let room = (count.ilog2() as i32).min(31 + exponent);
-        let mantissa = (i64::from(mantissa) << room) / count as i64;
+            tri!(Multiplier::of(input.scale as f64 / result.scale as f64)).parts();
+        let bits = count.ilog2() as i32;
+        let room = if bits < 31 + exponent { bits } else { 31 + exponent };
+        let mantissa = ((mantissa as i64) << room) / count as i64;
         Ok(Self {
             sides,
-            zero_sum: i32::from(input.zero_point) * count as i32,
-            multiplier: Multiplier::new(mantissa as i32, exponent - room)?,
+            zero_sum: input.zero_point as i32 * count as i32,
+            multiplier: tri!(Multiplier::new(mantissa as i32, exponent - room)),
             output: Output { zero_point: result.zero_point, range: [i8::MIN, i8::MAX] },
         })
     }

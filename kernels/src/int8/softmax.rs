@@ -2,6 +2,7 @@
 //!
 //! `Qn` is an `i32` with `n` bits before the point.
 
+use super::multiplier::saturate;
 use super::{Multiplier, Quantization, Rounding::Twice};
 use crate::{Result, size};
 
@@ -21,25 +22,27 @@ impl Softmax {
     pub const OUTPUT: Quantization = Quantization { scale: 1.0 / 256.0, zero_point: i8::MIN };
 
     /// Plans the softmax of `beta` times the input, whose levels are `scale` apart.
-    pub fn new(scale: f32, beta: f32) -> Result<Self> {
-        let factor = libm::ldexp(f64::from(beta) * f64::from(scale), 31 - EXPONENT_BITS);
+    pub const fn new(scale: f32, beta: f32) -> Result<Self> {
+        let factor = beta as f64 * scale as f64 * (1 << (31 - EXPONENT_BITS)) as f64;
         // From here on, only the largest byte has an exponential above 0.
-        let limit = f64::from((1 << 30) - 1);
-        let multiplier = Multiplier::of(if factor > limit { limit } else { factor })?;
-        let farthest = (31 << (31 - EXPONENT_BITS)) >> multiplier.exponent.max(0);
-        let exponential = |distance: usize| match distance as i32 {
-            distance if distance > farthest => 0,
-            1.. if factor > limit => 0,
-            distance => exp_of_negative(multiplier.apply(-distance, Twice)),
+        let limit = ((1 << 30) - 1) as f64;
+        let multiplier = tri!(Multiplier::of(if factor > limit { limit } else { factor }));
+        let farthest = match multiplier.exponent {
+            _ if factor > limit => 0,
+            bits @ 1.. => (31 << (31 - EXPONENT_BITS)) >> bits,
+            _ => i32::MAX,
         };
-        Ok(Self { exponentials: core::array::from_fn(exponential) })
+        let (mut exponentials, mut distance) = ([0; 256], 0);
+        while distance < 256 && distance <= farthest {
+            exponentials[distance as usize] = exp_of_negative(multiplier.apply(-distance, Twice));
+            distance += 1;
+        }
+        Ok(Self { exponentials })
     }
 
     /// `input` and `output` hold the same number of whole rows of `width` bytes.
     pub fn run(&self, width: usize, input: &[i8], output: &mut [i8]) -> Result<()> {
-        size::positive("the width", width)?;
-        size::same("the input's length", input.len() / width * width, input.len())?;
-        size::same("the output's length", input.len(), output.len())?;
+        size::whole_rows(width, input.len(), output.len())?;
         for (row, output) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
             let largest = row.iter().fold(i8::MIN, |largest, &byte| largest.max(byte));
             let exponential = |byte: i8| self.exponentials[usize::from(largest.abs_diff(byte))];
@@ -58,25 +61,25 @@ impl Softmax {
 }
 
 /// The product of a `Qn` and a `Qm`, as a `Q(n + m)`.
-fn times(a: i32, b: i32) -> i32 {
-    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31).min(i32::MAX.into()) as i32
+const fn times(a: i32, b: i32) -> i32 {
+    saturate((a as i64 * b as i64 + (1 << 30)) >> 31)
 }
 
 /// Drops at least one bit, with ties away from zero.
-fn round_off(value: i32, bits: i32) -> i64 {
-    let bits = bits.min(40);
-    (i64::from(value) + (1 << (bits - 1)) - i64::from(value < 0)) >> bits
+const fn round_off(value: i32, bits: i32) -> i64 {
+    if bits > 40 { 0 } else { (value as i64 + (1 << (bits - 1)) - (value < 0) as i64) >> bits }
 }
 
 /// The nearest `Qn`.
-fn fixed(value: f64, n: i32) -> i32 {
-    libm::round(libm::ldexp(value, 31 - n)) as i32
+const fn fixed(value: f64, n: i32) -> i32 {
+    (value * (1u32 << (31 - n)) as f64 + 0.5f64.copysign(value)) as i32
 }
 
 /// From a `Q5` that is not positive to a `Q0`: a series within the last quarter, times a constant
 /// for each bit of the whole quarters.
-fn exp_of_negative(x: i32) -> i32 {
+const fn exp_of_negative(x: i32) -> i32 {
     const QUARTER: i32 = 1 << (29 - EXPONENT_BITS);
+    const EXP_OF_MINUS_AN_EIGHTH: f64 = 0.882_496_902_584_595_5;
     if x == 0 {
         return i32::MAX;
     }
@@ -86,17 +89,23 @@ fn exp_of_negative(x: i32) -> i32 {
     let square = times(t, t);
     let higher = round_off(times(square, square), 2) as i32 + times(square, t);
     let tail = round_off(times(higher, fixed(1.0 / 3.0, 0)) + square, 1) as i32;
-    let centre = fixed(libm::exp(-0.125), 0);
-    let set_bits = (0..EXPONENT_BITS + 2).filter(|bit| (within - x) & (QUARTER << bit) != 0);
-    set_bits.fold(centre.saturating_add(times(centre, t + tail)), |result, bit| {
-        times(result, fixed(libm::exp(-libm::ldexp(0.25, bit)), 0))
-    })
+    let centre = fixed(EXP_OF_MINUS_AN_EIGHTH, 0);
+    let mut result = centre.saturating_add(times(centre, t + tail));
+    let (mut quarters, mut factor) = ((within - x) / QUARTER, EXP_OF_MINUS_AN_EIGHTH);
+    while quarters > 0 {
+        factor *= factor;
+        if quarters & 1 == 1 {
+            result = times(result, fixed(factor, 0));
+        }
+        quarters >>= 1;
+    }
+    result
 }
 
 /// `1 / (1 + x)` for a `Q0` from 0 to 1, by three steps of Newton's method in `Q2`.
 fn reciprocal_of_one_plus(x: i32) -> i32 {
     let half = ((i64::from(x) + (1 << 31)) >> 1) as i32;
-    let mut guess = fixed(48.0 / 17.0, 2) + times(half, fixed(-32.0 / 17.0, 2));
+    let mut guess = const { fixed(48.0 / 17.0, 2) } + times(half, const { fixed(-32.0 / 17.0, 2) });
     for _ in 0..3 {
         guess += times(guess, (1 << 29) - times(half, guess)).saturating_mul(4);
     }

@@ -4,6 +4,20 @@
 use crate::simd::{MAX_LANES, Simd};
 use crate::{Backend, Error, Result, size};
 
+/// The random number of one sample of a training step: it depends on neither the lane nor the
+/// thread. Purpose 0 is augmentation, and `n + 1` the layer at position `n`.
+pub fn sample_key(seed: u64, step: u64, position: usize, purpose: usize) -> u64 {
+    [step, position as u64, purpose as u64].into_iter().fold(seed, derive_key)
+}
+
+/// A random number for each pair of a key and a label, by the finaliser of SplitMix64.
+pub fn derive_key(key: u64, label: u64) -> u64 {
+    let mixed = key.wrapping_add(label.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
 /// Zeroes each value with probability `rate` and scales the others by `1 / (1 - rate)`, in place.
 /// `keys` has a random number for each lane. The same call on the gradient is the backward pass.
 pub fn dropout(backend: Backend, rate: f32, keys: &[u64], shard: &mut [f32]) -> Result<()> {

@@ -12,6 +12,7 @@
 //! A kernel handles one shard on the calling thread; shards are what threads share out. Where a
 //! batch does not fill its last shard, `live` is the number of lanes that hold samples.
 
+mod batch_norm;
 mod conv;
 mod dropout;
 mod loss;
@@ -21,8 +22,9 @@ mod runs;
 mod shard;
 mod softmax;
 
+pub use batch_norm::{BatchNorm, ShardNorm};
 pub use conv::{Convolution, Store};
-pub use dropout::dropout;
+pub use dropout::{derive_key, dropout, sample_key};
 pub use loss::Loss;
 pub use pool::{PoolKind, Pooling};
 pub use shard::{Samples, Scaling, gather, scatter};

@@ -31,6 +31,17 @@ pub struct Channel {
 }
 
 impl Channel {
+    /// The default, for a constant.
+    pub const ZERO: Self = Self {
+        mean: 0.0,
+        variance: 0.0,
+        scale: 0.0,
+        bias: 0.0,
+        inverse_deviation: 0.0,
+        through_mean: 0.0,
+        through_variance: 0.0,
+    };
+
     /// A channel with known statistics, as in inference.
     pub fn new(mean: f32, variance: f32, epsilon: f32, weight: f32, bias: f32) -> Self {
         let inverse_deviation = (1.0 / libm::sqrt(f64::from(variance) + f64::from(epsilon))) as f32;

@@ -136,6 +136,11 @@ impl Pooling {
         Ok(Self { backend, kind, shape })
     }
 
+    /// The arguments of [`new`](Self::new) after the backend.
+    pub fn arguments(&self) -> (PoolKind, usize, Axis, Axis) {
+        (self.kind, self.shape.in_channels, self.shape.rows, self.shape.cols)
+    }
+
     /// Values in the input shard.
     pub fn input_len(&self) -> usize {
         self.shape.input_len()

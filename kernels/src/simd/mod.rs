@@ -54,8 +54,15 @@ pub(crate) mod detect;
 pub(crate) mod math;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub(crate) mod neon;
+#[cfg(portable_vectors)]
 pub(crate) mod portable;
 pub(crate) mod scalar;
+
+/// The widest token that needs no detection.
+#[cfg(portable_vectors)]
+pub(crate) use portable::Portable as Baseline;
+#[cfg(not(portable_vectors))]
+pub(crate) use scalar::Scalar as Baseline;
 
 /// Evaluates `$body` with `$simd` bound to the token of `$backend`, and wraps the result in `Ok`;
 /// gives `Err(Unavailable)` if this CPU lacks the backend. `Backend::Loops` runs the `loops`
@@ -63,21 +70,16 @@ pub(crate) mod scalar;
 ///
 /// `@outside` binds the token without entering it, for a body that only picks a kernel to enter.
 macro_rules! dispatch {
-    ($backend:expr, $simd:ident => $body:expr $(,)?) => {
-        dispatch!($backend, $simd => $body, loops => {
-            let $simd = $crate::simd::scalar::Scalar;
-            $crate::simd::Simd::enter($simd, #[inline(always)] || $body)
-        })
-    };
-    ($backend:expr, $simd:ident => $body:expr, loops => $loops:expr $(,)?) => {
+    ($backend:expr, $simd:ident => $body:expr $(, loops => $loops:expr)? $(,)?) => {
         dispatch!(
             @outside $backend,
-            $simd => $crate::simd::Simd::enter($simd, #[inline(always)] || $body),
-            loops => $loops
+            $simd => $crate::simd::Simd::enter($simd, #[inline(always)] || $body)
+            $(, loops => $loops)?
         )
     };
-    (@outside $backend:expr, $simd:ident => $body:expr, loops => $loops:expr) => {{
+    (@outside $backend:expr, $simd:ident => $body:expr $(, loops => $loops:expr)?) => {{
         use $crate::{Backend, simd};
+        #[allow(unreachable_patterns, reason = "the loops may have an arm of their own")]
         match $backend {
             #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
             Backend::Avx512 => dispatch!(@with simd::avx512::Avx512::detect(), $simd, $body),
@@ -85,10 +87,14 @@ macro_rules! dispatch {
             Backend::Avx2 => dispatch!(@with simd::avx2::Avx2::detect(), $simd, $body),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
             Backend::Neon => dispatch!(@with Ok(simd::neon::Neon), $simd, $body),
+            #[cfg(portable_vectors)]
             Backend::Portable => dispatch!(@with Ok(simd::portable::Portable), $simd, $body),
             #[cfg(feature = "portable16")]
             Backend::Portable16 => dispatch!(@with Ok(simd::portable::Portable16), $simd, $body),
-            Backend::Loops => Ok($loops),
+            $(Backend::Loops => Ok($loops),)?
+            Backend::Scalar | Backend::Loops => {
+                dispatch!(@with Ok(simd::scalar::Scalar), $simd, $body)
+            }
             foreign => Err($crate::Error::Unavailable(foreign)),
         }
     }};

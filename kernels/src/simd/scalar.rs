@@ -1,4 +1,4 @@
-//! One lane: the generic kernels as plain scalar loops.
+//! One lane: the generic kernels in ordinary registers.
 
 use super::{Simd, Vector};
 use crate::Backend;
@@ -9,7 +9,7 @@ pub(crate) struct Scalar;
 impl Simd for Scalar {
     type Vector = f32;
     type Narrow = Self;
-    const BACKEND: Backend = Backend::Loops;
+    const BACKEND: Backend = Backend::Scalar;
 
     inline_methods! {
         fn narrow(self) -> Self = self;

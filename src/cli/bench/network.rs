@@ -37,8 +37,8 @@ pub(super) struct TrainArgs {
 impl ModelArgs {
     /// The graph to time, unless the model runs as a network.
     fn graph(&self, engine: &Engine) -> Result<Option<Graph>> {
-        let graph = match models::graph(&self.model)? {
-            Some((graph, _)) => graph,
+        let graph = match models::quantized(&self.model)? {
+            Some(model) => model.graph().clone(),
             None if self.int8 => Graph::from_network(&Choice::network(&self.model)?.0)?,
             None => return Ok(None),
         };

@@ -1,5 +1,6 @@
 //! `convlane inspect`: what a model is made of, and what running it takes.
 
+mod firmware;
 mod graph;
 
 use super::Options;
@@ -21,14 +22,23 @@ const MOST_LISTED: usize = 100;
 pub struct Args {
     /// A saved or TFLite model, a TOML architecture, or a built-in model's name
     model: PathBuf,
+    #[command(flatten)]
+    chip: super::export::ChipArgs,
 }
 
 impl Args {
     pub(super) fn run(self, options: &Options) -> Result<()> {
-        if let Some((graph, preprocessing)) = models::graph(&self.model)? {
-            let (mut json, mut text) = graph::describe(&options.engine()?, &graph)?;
-            preprocessing
-                .inspect(|preprocessing| add_preprocessing(preprocessing, &mut json, &mut text));
+        if self.chip.is_given() {
+            let (firmware, mut json, sizes) = self.chip.plan(&self.model, options)?;
+            let (layers, table) = firmware::describe(&firmware);
+            json["layers"] = layers;
+            return options.print(json, format!("{table}\n\n{sizes}"));
+        }
+        if let Some(model) = models::quantized(&self.model)? {
+            let (mut json, mut text) = graph::describe(&options.engine()?, model.graph())?;
+            if let models::Quantized::Saved(model) = &model {
+                add_preprocessing(model.preprocessing(), &mut json, &mut text);
+            }
             return options.print(json, text);
         }
         let (network, model) = Choice::network(&self.model)?;

@@ -2,12 +2,11 @@
 
 use super::{Emitter, Record};
 use crate::compile::graph::Step;
-use crate::compile::norm::NormLayer;
 use crate::compile::program::{Barrier, ConvLayer, Kernel};
 use crate::nn::Operation;
 use crate::{Activation, Result};
 use convlane_kernels::geometry::ConvShape;
-use convlane_kernels::layers::{Convolution, Pooling};
+use convlane_kernels::layers::{BatchNorm, Convolution, Pooling};
 
 impl Emitter<'_> {
     pub(super) fn input(&mut self) {
@@ -69,8 +68,7 @@ impl Emitter<'_> {
         let pool =
             step.pool.map(|(kind, [rows, cols])| Pooling::new(self.backend, kind, 1, rows, cols));
         let (pool, uses_batch) = (pool.transpose()?, self.trains(step));
-        self.norms.push(NormLayer {
-            label: self.architecture.nodes()[step.layer].to_string(),
+        self.norms.push(BatchNorm {
             channels: start..start + channels,
             plane: self.lens[input] / lanes / channels,
             epsilon,

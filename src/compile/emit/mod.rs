@@ -5,11 +5,10 @@ mod forward;
 
 use super::arena;
 use super::graph::{Graph, Step};
-use super::norm::NormLayer;
 use super::program::{Barrier, ConvLayer, Kernel, Mode, OPERANDS, Program, Stage};
-use crate::nn::{Architecture, Layer};
+use crate::nn::{Architecture, Layer, Operation};
 use crate::{Activation, Backend, Error, Result};
-use convlane_kernels::layers::{Loss, Pooling};
+use convlane_kernels::layers::{BatchNorm, Loss, Pooling};
 
 /// The empty buffer, which fills a call's unused places.
 const NONE: usize = 0;
@@ -31,7 +30,7 @@ struct Emitter<'a> {
     lens: Vec<usize>,
     stages: Vec<Stage<usize>>,
     calls: Vec<(Kernel, [usize; OPERANDS])>,
-    norms: Vec<NormLayer>,
+    norms: Vec<BatchNorm>,
     /// For each value: its buffer, whether its step's derivative reads that buffer, whether any
     /// weight that trains lies before it, and the buffer of its gradient so far.
     values: Vec<usize>,
@@ -105,11 +104,14 @@ pub(super) fn compile(
     let input_shape = architecture.input_shape().to_vec();
     let output_shape =
         result.checked_sub(1).map_or(&input_shape, |layer| &architecture.shapes()[layer]).clone();
+    let norm_steps =
+        graph.steps.iter().filter(|step| matches!(step.operation, Operation::Norm { .. }));
     Ok(Program {
         backend,
         mode,
         stages,
         norms: emitter.norms,
+        norm_labels: norm_steps.map(|step| architecture.nodes()[step.layer].to_string()).collect(),
         sizes,
         input_shape,
         output_shape,

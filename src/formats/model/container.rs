@@ -7,6 +7,7 @@
 use crate::model::all_finite;
 use crate::nn::{Architecture, Network};
 use crate::{Error, Result};
+use crc32fast::Hasher;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::{Map, json};
 use std::collections::BTreeMap;
@@ -24,11 +25,28 @@ const _: () = assert!(cfg!(target_endian = "little"), "tensors are written as th
 /// A type, a shape and little-endian bytes.
 pub(super) type Tensor<'a> = (Dtype, Vec<usize>, &'a [u8]);
 
+/// What precedes the tensors, which follow in order of name.
+pub(crate) struct Header {
+    pub bytes: Vec<u8>,
+    /// Where the checksum's digits start.
+    pub checksum_at: usize,
+    /// The checksum as far as the metadata takes it.
+    pub metadata_crc: u32,
+}
+
 /// What a file holds. Its maps are ordered, so the same contents always give the same bytes.
 #[derive(Default)]
 pub(super) struct Container<'a> {
     pub metadata: BTreeMap<String, String>,
     tensors: BTreeMap<String, Tensor<'a>>,
+}
+
+fn hash<'a>(mut hasher: Hasher, entries: impl Iterator<Item = (&'a String, &'a [u8])>) -> Hasher {
+    for (name, bytes) in entries {
+        hasher.update(name.as_bytes());
+        hasher.update(bytes);
+    }
+    hasher
 }
 
 impl<'a> Container<'a> {
@@ -64,7 +82,13 @@ impl<'a> Container<'a> {
     }
 
     pub fn write(mut self, out: &mut impl Write) -> Result<()> {
+        out.write_all(&self.header()?.bytes)?;
+        Ok(self.tensors.values().try_for_each(|(.., data)| out.write_all(data))?)
+    }
+
+    pub fn header(&mut self) -> Result<Header> {
         self.metadata.insert(VERSION_KEY.into(), VERSION.into());
+        let metadata_crc = self.metadata_hash().finalize();
         self.metadata.insert(CHECKSUM_KEY.into(), self.checksum());
         // Says that the layouts are PyTorch's, to the tools that ask.
         self.metadata.insert("format".into(), "pt".into());
@@ -84,21 +108,20 @@ impl<'a> Container<'a> {
         if header.len() > MAX_HEADER_LEN {
             return Err(Error::Limit(format!("the metadata is above {MAX_HEADER_LEN} bytes")));
         }
-        out.write_all(&(header.len() as u64).to_le_bytes())?;
-        out.write_all(&header)?;
-        Ok(self.tensors.values().try_for_each(|(.., data)| out.write_all(data))?)
+        let bytes = [&(header.len() as u64).to_le_bytes()[..], &header].concat();
+        // Text inside a JSON string has its quotes escaped, so only the key itself matches.
+        let key = format!("\"{CHECKSUM_KEY}\":\"");
+        let before = bytes.windows(key.len()).position(|window| window == key.as_bytes());
+        Ok(Header { checksum_at: before.map_or(0, |at| at + key.len()), metadata_crc, bytes })
+    }
+
+    fn metadata_hash(&self) -> Hasher {
+        hash(Hasher::new(), self.metadata.iter().map(|(key, value)| (key, value.as_bytes())))
     }
 
     fn checksum(&self) -> String {
-        let entries = self.metadata.iter().map(|(key, value)| (key, value.as_bytes()));
-        let mut hasher = crc32fast::Hasher::new();
-        for (name, bytes) in
-            entries.chain(self.tensors.iter().map(|(name, &(.., data))| (name, data)))
-        {
-            hasher.update(name.as_bytes());
-            hasher.update(bytes);
-        }
-        format!("{:08x}", hasher.finalize())
+        let tensors = self.tensors.iter().map(|(name, &(.., data))| (name, data));
+        format!("{:08x}", hash(self.metadata_hash(), tensors).finalize())
     }
 
     pub fn entry(&self, key: &str) -> Result<&str> {

@@ -73,6 +73,11 @@ pub fn write(path: impl AsRef<Path>, model: &Model) -> Result<()> {
     replace(path, |out| pack(model)?.write(out))
 }
 
+/// The start of the model's file, for firmware that saves it with other weights.
+pub(crate) fn header(model: &Model) -> Result<container::Header> {
+    pack(model)?.header()
+}
+
 /// Reads a checkpoint, or nothing from a sound file that holds only a model.
 pub fn read_checkpoint(path: impl AsRef<Path>) -> Result<Option<Checkpoint>> {
     parse_file(path.as_ref(), parse_checkpoint)

@@ -1,8 +1,8 @@
 //! The operators that compute without weights.
 
 use super::{Lowering, require};
-use crate::graph::program::Kernel;
-use crate::graph::{Kind, Op, Value, Window, float};
+use crate::graph::kernel::{Float, Kernel};
+use crate::graph::{Kind, Op, Value, Window};
 use crate::{Activation, Error, Result};
 use convlane_kernels::int8::{self, Multiplier, Rounding, Table};
 use convlane_kernels::layers::PoolKind;
@@ -14,11 +14,11 @@ fn flip(value: &Value) -> i8 {
 }
 
 impl Lowering<'_> {
-    fn float_kernel(&self, kernel: float::Kernel) -> Kernel {
+    fn float_kernel(&self, kernel: Float) -> Kernel {
         Kernel::Float(kernel, self.node.activation)
     }
 
-    pub(super) fn pool(self, window: Window) -> Result<()> {
+    pub(super) fn pool(mut self, window: Window) -> Result<()> {
         let &[batch, height, width, channels] = &self.inputs[0].shape[..] else {
             return Err(Error::invalid("its input needs four axes"));
         };
@@ -33,10 +33,15 @@ impl Lowering<'_> {
         let kind =
             if matches!(self.node.op, Op::MaxPool(_)) { PoolKind::Max } else { PoolKind::Average };
         let kernel = match self.is_float() {
-            true => self.float_kernel(float::Kernel::Pool { kind, channels, axes }),
-            false => {
-                Kernel::Pool(int8::Pool::new(kind, [batch, channels], axes, self.clamp()?.range)?)
-            }
+            true => self.float_kernel(Float::Pool(kind, [batch, channels], axes)),
+            false => Kernel::Pool(plan!(
+                self,
+                int8::Pool::new,
+                kind,
+                [batch, channels],
+                axes,
+                self.clamp()?.range
+            )),
         };
         self.finish(kernel)
     }
@@ -45,58 +50,60 @@ impl Lowering<'_> {
         let (operands, is_add) =
             ([self.broadcast(0)?, self.broadcast(1)?], self.node.op == Op::Add);
         let kernel = if self.is_float() {
-            self.float_kernel(if is_add { float::Kernel::Add } else { float::Kernel::Mul })
+            self.float_kernel(if is_add { Float::Add } else { Float::Mul })
         } else {
             let scales = [self.inputs[0].quantization()?, self.inputs[1].quantization()?];
             let (result, range) = (self.output.quantization()?, self.clamp()?.range);
             match is_add {
-                true => Kernel::Add(int8::Add::new(scales, result, range)?),
-                false => Kernel::Mul(int8::Mul::new(scales, result, range)?),
+                true => Kernel::Add(plan!(self, int8::Add::new, scales, result, range)),
+                false => Kernel::Mul(plan!(self, int8::Mul::new, scales, result, range)),
             }
         };
         self.call(kernel, operands, self.node.output);
         Ok(())
     }
 
-    pub(super) fn mean(self, axes: &[usize]) -> Result<()> {
+    pub(super) fn mean(mut self, axes: &[usize]) -> Result<()> {
         let shape = &self.inputs[0].shape;
         require(axes.iter().all(|&axis| axis < shape.len()), "its input has no such axis")?;
         let long = || axes.iter().copied().filter(|&axis| shape[axis] > 1);
         let span = long().min().unwrap_or(0)..long().max().map_or(0, |last| last + 1);
         let adjoin = span.clone().all(|axis| shape[axis] == 1 || axes.contains(&axis));
         require(adjoin, "its axes must be neighbours")?;
-        let sides @ [outer, count, inner]: [usize; 3] =
+        let sides @ [outer, _, inner]: [usize; 3] =
             [&shape[..span.start], &shape[span.clone()], &shape[span.end..]]
                 .map(|part| part.iter().product());
         self.expect_elements(outer * inner)?;
         let kernel = match self.is_float() {
-            true => self.float_kernel(float::Kernel::Mean { count, inner }),
-            false => Kernel::Mean(int8::Mean::new(
+            true => self.float_kernel(Float::Mean(sides)),
+            false => Kernel::Mean(plan!(
+                self,
+                int8::Mean::new,
                 sides,
                 self.inputs[0].quantization()?,
-                self.output.quantization()?,
-            )?),
+                self.output.quantization()?
+            )),
         };
         self.finish(kernel)
     }
 
-    pub(super) fn softmax(self, beta: f32) -> Result<()> {
+    pub(super) fn softmax(mut self, beta: f32) -> Result<()> {
         self.expect_shape(&self.inputs[0].shape)?;
         let width = self.output.shape.last().copied().unwrap_or(1);
         if self.is_float() {
-            let kernel = self.float_kernel(float::Kernel::Softmax { width, beta });
+            let kernel = self.float_kernel(Float::Softmax(width, beta));
             return self.finish(kernel);
         }
         let is_usual = self.output.quantization()? == int8::Softmax::OUTPUT;
         require(is_usual, "its output needs a scale of 1/256 and a zero point of -128")?;
-        let plan = int8::Softmax::new(self.inputs[0].quantization()?.scale, beta)?;
+        let plan = plan!(self, int8::Softmax::new, self.inputs[0].quantization()?.scale, beta);
         self.finish(Kernel::Softmax { plan: plan.into(), width })
     }
 
     pub(super) fn activation(self) -> Result<()> {
         self.expect_shape(&self.inputs[0].shape)?;
         if self.is_float() {
-            let kernel = self.float_kernel(float::Kernel::Identity);
+            let kernel = self.float_kernel(Float::Identity);
             return self.finish(kernel);
         }
         let (input, output, clamp) =

@@ -1,47 +1,117 @@
 //! Checks each node against its values, and turns it into kernel calls on numbered buffers.
 
+/// Calls a plan's constructor, and keeps its arguments for the node's call.
+macro_rules! plan {
+    ($lowering:ident, $constructor:expr, $($argument:expr),+) => {{
+        $lowering.arguments = format!("{:?}", ($($argument),+));
+        $constructor($($argument),+)?
+    }};
+}
+
 mod arithmetic;
 mod movement;
 mod products;
 
-use super::program::{Kernel, Step};
+use super::kernel::Kernel;
 use super::{Graph, Kind, Node, Op, Value};
 use crate::{Activation, Backend, Error, Result};
 use convlane_kernels::int8::Output;
 
-/// The calls, and the value that each buffer holds. The first buffers are the graph's values.
-pub(super) struct Lowered {
-    pub steps: Vec<Step<usize>>,
+/// What the calls are planned for.
+#[derive(Clone, Copy)]
+pub(crate) struct Settings {
+    pub backend: Backend,
+    /// On the scalar backend: whether a convolution does the max-pool after it, and so has no
+    /// result of its own; and whether it saves scratch and not time.
+    pub fuse_pools: bool,
+    pub lean: bool,
+}
+
+impl From<Backend> for Settings {
+    fn from(backend: Backend) -> Self {
+        Self { backend, fuse_pools: false, lean: false }
+    }
+}
+
+/// A kernel call. One with a single input names it twice.
+#[derive(Debug)]
+pub(crate) struct Step<Buffer = usize> {
+    pub node: usize,
+    pub kernel: Kernel,
+    /// What its plan was made from, as a list of arguments in Rust.
+    pub arguments: String,
+    pub inputs: [Buffer; 2],
+    pub output: Buffer,
+}
+
+/// The calls, on numbered buffers. The first buffers are the graph's values.
+pub(crate) struct Lowered {
+    pub steps: Vec<Step>,
     /// The size of each buffer.
     pub bytes: Vec<usize>,
+    /// The buffers of the graph's input and output.
+    pub ends: [usize; 2],
     /// For each value, the buffer that holds it: a reshaped value shares its source's.
-    pub buffers: Vec<usize>,
+    buffers: Vec<usize>,
+}
+
+impl Lowered {
+    /// The first and the last step that needs each buffer. The output outlives them all.
+    pub fn lives(&self) -> Vec<Option<[usize; 2]>> {
+        let mut lives = vec![None; self.bytes.len()];
+        let mut touch = |buffer: usize, when| lives[buffer].get_or_insert([when; 2])[1] = when;
+        touch(self.ends[0], 0);
+        for (at, step) in self.steps.iter().enumerate() {
+            step.inputs.into_iter().chain([step.output]).for_each(|buffer| touch(buffer, at));
+        }
+        touch(self.ends[1], self.steps.len());
+        lives
+    }
 }
 
 /// One node on its way to calls.
 struct Lowering<'a> {
-    backend: Backend,
+    settings: Settings,
     index: usize,
     node: &'a Node,
     inputs: Vec<&'a Value>,
     output: &'a Value,
+    /// The sides and the output of a max-pool that is fused into the node.
+    pool: Option<([usize; 2], usize)>,
+    arguments: String,
     done: &'a mut Lowered,
 }
 
-pub(super) fn steps(graph: &Graph, backend: Backend) -> Result<Lowered> {
+pub(crate) fn steps(graph: &Graph, settings: Settings) -> Result<Lowered> {
     let (values, bytes) = (graph.values(), graph.values().iter().map(Value::bytes).collect());
-    let mut done = Lowered { steps: Vec::new(), bytes, buffers: (0..values.len()).collect() };
-    for (index, node) in graph.nodes().iter().enumerate() {
+    let buffers = (0..values.len()).collect();
+    let mut done = Lowered { steps: Vec::new(), bytes, ends: graph.ends(), buffers };
+    let (readers, mut nodes) = (graph.readers(), graph.nodes().iter().enumerate().peekable());
+    let may_fuse = settings.fuse_pools && settings.backend == Backend::Scalar;
+    while let Some((index, node)) = nodes.next() {
         let inputs = node.inputs.iter().map(|&value| &values[value]).collect();
-        let output = &values[node.output];
-        Lowering { backend, index, node, inputs, output, done: &mut done }.lower().map_err(
-            |cause| match cause {
-                Error::OutOfMemory { .. } => cause,
-                _ => Error::Invalid(format!("operator {index} ({}): {cause}", node.op.name())),
-            },
-        )?;
+        let next = nodes.peek().filter(|_| may_fuse && readers[node.output] == 1);
+        let pool = next.and_then(|(_, next)| Some((pool_sides(node, next)?, next.output)));
+        nodes.next_if(|_| pool.is_some());
+        let (output, arguments) = (&values[node.output], String::new());
+        let lowering =
+            Lowering { settings, index, node, inputs, output, pool, arguments, done: &mut done };
+        lowering.lower().map_err(|cause| match cause {
+            Error::OutOfMemory { .. } => cause,
+            _ => Error::Invalid(format!("operator {index} ({}): {cause}", node.op.name())),
+        })?;
     }
+    done.ends = done.ends.map(|value| done.buffers[value]);
     Ok(done)
+}
+
+/// The sides of `next`, if it is a plain max-pool of the convolution `node`.
+fn pool_sides(node: &Node, next: &Node) -> Option<[usize; 2]> {
+    let (Op::Conv(_), Op::MaxPool(window)) = (&node.op, &next.op) else { return None };
+    let adjoin = window.stride == window.kernel && window.dilation == [1; 2];
+    let is_plain =
+        adjoin && window.padding == [[0; 2]; 2] && next.activation == Activation::Identity;
+    (is_plain && next.inputs == [node.output]).then_some(window.kernel)
 }
 
 fn require(condition: bool, complaint: &str) -> Result<()> {
@@ -65,6 +135,10 @@ impl Lowering<'_> {
             may_activate || activation == crate::Activation::Identity,
             "it cannot fuse that activation",
         )?;
+        if let (Softmax(factor), _) | (_, crate::Activation::LeakyRelu(factor)) = (op, &activation)
+        {
+            require(factor.is_finite(), "its factor is not finite")?;
+        }
         if *op != Convert {
             let tensors =
                 if matches!(op, Conv(_) | Dense) { &self.inputs[..2] } else { &self.inputs };
@@ -134,12 +208,13 @@ impl Lowering<'_> {
     }
 
     fn call(&mut self, kernel: Kernel, inputs: [usize; 2], output: usize) {
-        self.done.steps.push(Step { node: self.index, kernel, inputs, output });
+        let arguments = std::mem::take(&mut self.arguments);
+        self.done.steps.push(Step { node: self.index, kernel, arguments, inputs, output });
     }
 
     /// The call that makes the output from the first input.
     fn finish(mut self, kernel: Kernel) -> Result<()> {
-        self.call(kernel, [self.buffer(0); 2], self.node.output);
+        self.call(kernel, [self.buffer(0); 2], self.pool.map_or(self.node.output, |pool| pool.1));
         Ok(())
     }
 }

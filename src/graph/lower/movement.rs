@@ -3,7 +3,7 @@
 use super::{Lowering, require};
 use crate::Result;
 use crate::graph::copy::{Strided, strides};
-use crate::graph::program::Kernel;
+use crate::graph::kernel::Kernel;
 
 impl Lowering<'_> {
     /// A copy of `shape`, from these strides to the output's, at an offset in the output.

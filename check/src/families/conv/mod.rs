@@ -67,7 +67,7 @@ pub(crate) fn draw_axis(
 impl Convolve {
     pub(crate) fn draw_shape(draw: &mut Draw<'_>, algorithm: Algorithm) -> ConvShape {
         let is_winograd = matches!(algorithm, Winograd | Winograd2 | Winograd4);
-        let is_large = draw.int(0..=11) == 11;
+        let is_large = draw.large(12);
         let side = |draw: &mut Draw<'_>, most| {
             if is_large { draw.int(most / 3 + 1..=most) } else { draw.size(1..=most) }
         };

@@ -1,14 +1,13 @@
-//! Packs the weights for Winograd's algorithms, on portable vectors so that any host can.
+//! Packs the weights for Winograd's algorithms, on the baseline's vectors so that any host can.
 
 use super::Winograd;
 use crate::conv::job::Problem;
 use crate::conv::weights::Weights;
-use crate::simd::Simd;
-use crate::simd::portable::Portable;
+use crate::simd::{Baseline, Simd};
 use crate::winograd::scaled::TAP_SCALES;
 use crate::winograd::{self, MAX_SIDE};
 
-type Quad = <Portable as Simd>::Vector;
+type Lanes = <Baseline as Simd>::Vector;
 
 impl Winograd {
     pub fn pack(&self, problem: &Problem, weights: Weights<'_>, packed: &mut [f32]) {
@@ -21,32 +20,33 @@ impl Winograd {
                     let (run, input) = (line / inputs, line % inputs);
                     let (rows, cols) =
                         (self.runs[0].taps(run / across), self.runs[1].taps(run % across));
-                    for first in (0..width).step_by(Portable::LANES) {
+                    for first in (0..width).step_by(Baseline::LANES) {
                         let outputs = channels.start + first..channels.end;
-                        let mut taps = [[Portable.zero(); 3]; 3];
+                        let mut taps = [[Baseline.zero(); 3]; 3];
                         for (taps, col) in taps.iter_mut().zip(cols.clone()) {
                             for (tap, row) in taps.iter_mut().zip(rows.clone()) {
-                                let mut lanes = [0.0; Portable::LANES];
+                                let mut lanes = [0.0; Baseline::LANES];
                                 for (lane, output) in lanes.iter_mut().zip(outputs.clone()) {
                                     *lane = weights.get([group, output, input, row, col]);
                                 }
-                                *tap = Portable.read(&lanes);
+                                *tap = Baseline.read(&lanes);
                             }
                         }
                         if self.is_lazy {
                             for (row, col) in (0..9).map(|tap| (tap / 3, tap % 3)) {
                                 let scaled = taps[col][row]
-                                    * Portable.splat(TAP_SCALES[row] * TAP_SCALES[col]);
-                                Portable.write(
-                                    &mut packed[((line * 3 + row) * 3 + col) * width + first..],
+                                    * Baseline.splat(TAP_SCALES[row] * TAP_SCALES[col]);
+                                Baseline.write(
+                                    &mut packed[((line * 3 + row) * 3 + col) * width + first..]
+                                        [..width - first],
                                     scaled,
                                 );
                             }
                             continue;
                         }
                         let at = line * width + first;
-                        let mut put = |point: usize, value: Quad| {
-                            Portable.write(
+                        let mut put = |point: usize, value: Lanes| {
+                            Baseline.write(
                                 &mut packed[point * self.lines * width + at..][..width - first],
                                 value,
                             );
@@ -64,9 +64,9 @@ impl Winograd {
 
 /// Calls `put` with each point of the transform of a kernel, which is given column by column.
 #[inline(always)]
-fn transform<const M: usize>(columns: [[Quad; 3]; 3], put: &mut impl FnMut(usize, Quad)) {
-    let transform = winograd::Winograd::<_, M>(Portable);
-    let columns: [[Quad; MAX_SIDE]; 3] = columns.map(|column| transform.filter(column));
+fn transform<const M: usize>(columns: [[Lanes; 3]; 3], put: &mut impl FnMut(usize, Lanes)) {
+    let transform = winograd::Winograd::<_, M>(Baseline);
+    let columns: [[Lanes; MAX_SIDE]; 3] = columns.map(|column| transform.filter(column));
     for row in 0..M + 2 {
         let values = transform.filter(columns.map(|column| column[row]));
         (0..M + 2).for_each(|col| put(row * (M + 2) + col, values[col]));

@@ -32,7 +32,12 @@ pub(super) struct Layout {
     /// A window is `runs[0]` by `runs[1]` runs of consecutive elements, each of `words` words.
     pub runs: [usize; 2],
     pub words: usize,
+    /// Whether neighbouring windows are three whole-word pixels wide, and one pixel apart.
+    pub slides: bool,
+    /// Rows and folded columns of the output.
+    pub outputs: [usize; 2],
     pub band_rows: usize,
+    pub bands_in_image: usize,
 }
 
 impl Layout {
@@ -65,13 +70,19 @@ impl Layout {
             channels: fold * out_channels / groups,
             runs: [rows.kernel, runs],
             words: run.div_ceil(set.depth()),
+            slides: whole_rows
+                && [cols.kernel, cols.stride, fold] == [3, 1, 1]
+                && in_channels % set.depth() == 0,
+            outputs: [rows.output(), cols.output() / fold],
             band_rows: 1,
+            bands_in_image: 1,
         };
         let fitting = BAND_BYTES / 4 * set.depth() / layout.pitch();
         let most = fitting.saturating_sub(rows.span()) / rows.stride + 1;
         let wanted = (shape.multiply_adds() / THREAD_WORK).clamp(1, 8) as usize;
         let bands = rows.output().div_ceil(most).max(wanted.div_ceil(shape.batch));
         layout.band_rows = rows.output().div_ceil(bands);
+        layout.bands_in_image = rows.output().div_ceil(layout.band_rows);
         Ok(layout)
     }
 
@@ -87,13 +98,8 @@ impl Layout {
         (rows - 1) * self.shape.rows.stride + self.shape.rows.span()
     }
 
-    #[inline(always)]
-    pub fn bands_in_image(&self) -> usize {
-        self.shape.rows.output().div_ceil(self.band_rows)
-    }
-
     pub fn bands(&self) -> usize {
-        self.shape.batch * self.bands_in_image()
+        self.shape.batch * self.bands_in_image
     }
 
     pub fn scratch(&self, work: u64) -> Result<Scratch> {
@@ -109,15 +115,14 @@ impl Layout {
         size::sum(&[LINE, size::product(&[self.groups, channels, lines])?])
     }
 
-    /// The panels, in the order that they are packed.
+    /// The panels, in the order that they are packed. `set` is the layout's own, perhaps as a constant.
     #[inline(always)]
-    pub fn panels(&self) -> impl Iterator<Item = Panel> {
-        let (lanes, lines) =
-            (self.set.lanes(), CONSTANTS + self.runs[0] * self.runs[1] * self.words);
+    pub fn panels_of(&self, set: Set) -> impl Iterator<Item = Panel> {
+        let (lanes, lines) = (set.lanes(), CONSTANTS + self.runs[0] * self.runs[1] * self.words);
         let mut next = Panel { group: 0, first: 0, vectors: 0, start: LINE };
         core::iter::from_fn(move || {
             let left = (self.channels - next.first).div_ceil(lanes);
-            let panel = Panel { vectors: (1 << left.ilog2()).min(self.set.widest()), ..next };
+            let panel = Panel { vectors: (1 << left.ilog2()).min(set.widest()), ..next };
             next.start += panel.vectors * lanes * lines;
             next.first += panel.vectors * lanes;
             if next.first >= self.channels {

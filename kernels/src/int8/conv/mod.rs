@@ -12,7 +12,8 @@ use super::{Multiplier, Output, Rounding};
 use crate::geometry::{Axis, ConvShape};
 use crate::simd::integer::Set;
 use crate::workers::{Disjoint, Scratch};
-use crate::{Backend, Result, Workers, reference, size};
+use crate::{Backend, Error, Result, Workers, device, reference, size};
+use core::slice::from_raw_parts_mut;
 use layout::Layout;
 use tile::{Job, Target};
 
@@ -29,6 +30,40 @@ pub struct Weights<'a> {
     pub input_zero_point: i8,
 }
 
+impl<'a> Weights<'a> {
+    /// Exactly what a shape needs of each slice.
+    pub(crate) fn fitted(self, shape: &ConvShape) -> Result<Self> {
+        let outputs = shape.out_channels;
+        Ok(Self {
+            values: size::take("the weights", self.values, shape.weights_len())?,
+            bias: self.bias.map(|bias| size::take("the bias", bias, outputs)).transpose()?,
+            multipliers: size::take("the multipliers", self.multipliers, outputs)?,
+            ..self
+        })
+    }
+
+    /// The `patch` weights of one output channel.
+    pub(crate) fn of_channel(&self, channel: usize, patch: usize) -> &'a [i8] {
+        &self.values[channel * patch..][..patch]
+    }
+
+    /// A channel's bias, for inputs that keep their zero point and have `offset` added.
+    pub(crate) fn folded_bias(&self, channel: usize, patch: usize, offset: i32) -> i32 {
+        let own = self.of_channel(channel, patch).iter();
+        let total = own.fold(0i32, |sum, &weight| sum.wrapping_add(weight.into()));
+        let zero = i32::from(self.input_zero_point) + offset;
+        self.bias.map_or(0, |bias| bias[channel]).wrapping_sub(zero.wrapping_mul(total))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    Vectors(Layout),
+    Registers(device::Conv),
+    /// Also for a convolution without products.
+    Loops,
+}
+
 /// A plan for a quantised convolution of NHWC tensors.
 #[derive(Clone, Copy, Debug)]
 pub struct Conv {
@@ -36,8 +71,8 @@ pub struct Conv {
     shape: ConvShape,
     rounding: Rounding,
     output: Output,
-    /// None for the plain loops, and for a convolution without products.
-    layout: Option<Layout>,
+    method: Method,
+    output_len: usize,
     packed_len: usize,
     scratch: Scratch,
 }
@@ -51,13 +86,30 @@ impl Conv {
         output: Output,
     ) -> Result<Self> {
         shape.check()?;
-        let set = Set::of(backend).filter(|_| shape.input_len() > 0 && shape.output_len() > 0);
-        let layout = set.map(|set| Layout::new(set, shape)).transpose()?;
-        let (packed_len, scratch) = match &layout {
-            Some(layout) => (layout.packed_len()?, layout.scratch(shape.multiply_adds())?),
-            None => (pack::plain_len(&shape)?, Scratch::default()),
+        let has_products = shape.input_len() > 0 && shape.output_len() > 0;
+        let (method, packed_len, scratch) = match Set::of(backend) {
+            Some(set) if has_products => {
+                let layout = Layout::new(set, shape)?;
+                let scratch = layout.scratch(shape.multiply_adds())?;
+                (Method::Vectors(layout), layout.packed_len()?, scratch)
+            }
+            None if has_products && backend == Backend::Scalar => {
+                let plan = device::Conv::new(shape, device::Options::FASTEST, rounding, output)?;
+                let scratch = Scratch::new(plan.scratch_len(), 0, 1)?;
+                (Method::Registers(plan), plan.packed_len(), scratch)
+            }
+            _ => (Method::Loops, pack::plain_len(&shape)?, Scratch::default()),
         };
-        Ok(Self { backend, shape, rounding, output, layout, packed_len, scratch })
+        Ok(Self {
+            backend,
+            shape,
+            rounding,
+            output,
+            method,
+            output_len: shape.output_len(),
+            packed_len,
+            scratch,
+        })
     }
 
     /// A dense layer, or the product of an `m` by `k` matrix and the transpose of an `n` by `k` one.
@@ -72,9 +124,22 @@ impl Conv {
         &self.shape
     }
 
-    /// How products are summed: `vnni`, `sdot`, `pairs` of 16 bits, or `naive`.
+    /// How products are summed: `vnni`, `sdot`, `pairs` of 16 bits, `naive`, or as
+    /// [`device::Conv::method`] says.
     pub fn method(&self) -> &'static str {
-        self.layout.map_or("naive", |layout| layout.set.name())
+        match &self.method {
+            Method::Vectors(layout) => layout.set.name(),
+            Method::Registers(plan) => plan.method(),
+            Method::Loops => "naive",
+        }
+    }
+
+    /// The plan, if it has this [`method`](Self::method). Weights that were packed on another CPU
+    /// suit only the method that they were packed for.
+    pub fn require(self, method: &str) -> Result<Self> {
+        let reason = "this CPU's instructions need another layout";
+        let refusal = Error::NotApplicable { what: "the packing", reason };
+        if self.method() == method { Ok(self) } else { Err(refusal) }
     }
 
     /// The length of the packed weights.
@@ -89,17 +154,12 @@ impl Conv {
 
     /// Packs weights for this plan. They run fastest from a 64-byte boundary.
     pub fn pack(&self, weights: Weights<'_>, packed: &mut [i32]) -> Result<()> {
-        let outputs = self.shape.out_channels;
-        let weights = Weights {
-            values: size::take("the weights", weights.values, self.shape.weights_len())?,
-            bias: weights.bias.map(|bias| size::take("the bias", bias, outputs)).transpose()?,
-            multipliers: size::take("the multipliers", weights.multipliers, outputs)?,
-            ..weights
-        };
+        let weights = weights.fitted(&self.shape)?;
         let packed = size::take_mut("the packed weights", packed, self.packed_len)?;
-        match &self.layout {
-            Some(layout) => pack::panels(layout, &self.shape, weights, packed),
-            None => pack::plain(weights, packed),
+        match &self.method {
+            Method::Vectors(layout) => pack::panels(layout, &self.shape, weights, packed),
+            Method::Registers(plan) => plan.pack(weights, packed)?,
+            Method::Loops => pack::plain(weights, packed),
         }
         Ok(())
     }
@@ -113,7 +173,7 @@ impl Conv {
         scratch: &mut [f32],
         workers: &dyn Workers,
     ) -> Result<()> {
-        let output = size::take_mut("the output", output, self.shape.output_len())?;
+        let output = size::take_mut("the output", output, self.output_len)?;
         let target = Target::Bytes(Disjoint::new(output.as_mut_ptr()));
         // SAFETY: the target is the whole output.
         unsafe { self.run_to(target, input, packed, scratch, workers) }
@@ -128,7 +188,7 @@ impl Conv {
         scratch: &mut [f32],
         workers: &dyn Workers,
     ) -> Result<()> {
-        let sums = size::take_mut("the sums", sums, self.shape.output_len())?;
+        let sums = size::take_mut("the sums", sums, self.output_len)?;
         let target = Target::Sums(Disjoint::new(sums.as_mut_ptr()));
         // SAFETY: the target is the whole output.
         unsafe { self.run_to(target, input, packed, scratch, workers) }
@@ -144,14 +204,28 @@ impl Conv {
     ) -> Result<()> {
         let input = size::take("the input", input, self.shape.input_len())?;
         let packed = size::take("the packed weights", packed, self.packed_len)?;
-        let (_, mut team) = self.scratch.split(scratch, workers)?;
+        let (shared, mut team) = self.scratch.split(scratch, workers)?;
         let (backend, Self { rounding, output, .. }) = (self.backend.require()?, *self);
-        let Some(layout) = &self.layout else {
+        if let Method::Registers(plan) = &self.method {
+            let len = self.output_len;
+            // SAFETY: the caller vouches for the whole output.
+            return unsafe {
+                match target {
+                    Target::Bytes(to) => {
+                        plan.run(input, packed, from_raw_parts_mut(to.ptr(), len), shared)
+                    }
+                    Target::Sums(to) => {
+                        plan.sums(input, packed, from_raw_parts_mut(to.ptr(), len), shared)
+                    }
+                }
+            };
+        }
+        let Method::Vectors(layout) = &self.method else {
             let (zero_point, channels, weights) = pack::unpack_plain(&self.shape, packed);
-            for at in 0..self.shape.output_len() {
+            for at in 0..self.output_len {
                 let [bias, mantissa, shift] = channels[at % channels.len()];
                 let sum = reference::int8::conv_sum(&self.shape, input, zero_point, weights, at);
-                let multiplier = pack::multiplier(mantissa, shift);
+                let multiplier = Multiplier::unpacked(mantissa, shift);
                 // SAFETY: the caller vouches for the whole output.
                 unsafe { target.put(at, sum.wrapping_add(bias), multiplier, rounding, output) };
             }

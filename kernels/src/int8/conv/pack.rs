@@ -10,15 +10,6 @@ use crate::{Result, size};
 pub(super) const ZERO_POINT: usize = 0;
 pub(super) const IN_LANES: usize = 1;
 
-/// The multiplier that was packed. Any words give a valid one.
-pub(super) fn multiplier(mantissa: i32, shift: i32) -> Multiplier {
-    Multiplier { mantissa: mantissa.max(0), exponent: -1 - shift.clamp(-31, 30) }
-}
-
-fn shift_of(multiplier: Multiplier) -> i32 {
-    -1 - multiplier.exponent
-}
-
 pub(super) fn panels(layout: &Layout, shape: &ConvShape, weights: Weights<'_>, packed: &mut [i32]) {
     let Layout { set, runs, words, .. } = *layout;
     let rescale = |multiplier: Multiplier| multiplier.in_lanes(Rounding::Once, 0);
@@ -26,21 +17,18 @@ pub(super) fn panels(layout: &Layout, shape: &ConvShape, weights: Weights<'_>, p
     packed[ZERO_POINT] = weights.input_zero_point.into();
     packed[IN_LANES] = weights.multipliers.iter().all(|&each| rescale(each).is_some()).into();
     let (patch, run) = (shape.patch_len(), shape.patch_len() / (runs[0] * runs[1]));
-    for panel in layout.panels() {
+    for panel in layout.panels_of(set) {
         let width = panel.vectors * set.lanes();
         for lane in 0..width.min(layout.channels - panel.first) {
             let channel = panel.group * layout.channels + panel.first + lane;
             let (pixel, channel) = (channel / shape.out_channels, channel % shape.out_channels);
-            let own = &weights.values[channel * patch..][..patch];
-            let total = own.iter().fold(0i32, |sum, &weight| sum.wrapping_add(weight.into()));
-            let zero = i32::from(weights.input_zero_point) + set.offset();
-            let bias = weights.bias.map_or(0, |bias| bias[channel]);
+            let own = weights.of_channel(channel, patch);
             let multiplier = weights.multipliers[channel];
             let constants: [i32; CONSTANTS] = [
-                bias.wrapping_sub(zero.wrapping_mul(total)),
+                weights.folded_bias(channel, patch, set.offset()),
                 multiplier.mantissa,
                 rescale(multiplier).map_or(0, |rescale| rescale.half),
-                shift_of(multiplier),
+                multiplier.packed()[1],
             ];
             let column = &mut packed[panel.start + lane..];
             constants.into_iter().enumerate().for_each(|(line, word)| column[line * width] = word);
@@ -90,7 +78,7 @@ pub(super) fn plain(weights: Weights<'_>, packed: &mut [i32]) {
     for (at, (words, &each)) in
         channels.as_chunks_mut().0.iter_mut().zip(weights.multipliers).enumerate()
     {
-        *words = [weights.bias.map_or(0, |bias| bias[at]), each.mantissa, shift_of(each)];
+        *words = [weights.bias.map_or(0, |bias| bias[at]), each.mantissa, each.packed()[1]];
     }
     bytemuck::cast_slice_mut(values)[..weights.values.len()].copy_from_slice(weights.values);
 }

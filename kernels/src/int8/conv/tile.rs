@@ -1,7 +1,7 @@
 //! Stages a band of the input, and covers its outputs with tiles of `P` pixels by `V` vectors.
 
 use super::layout::{CONSTANTS, Layout, Panel};
-use super::pack::{self, IN_LANES, ZERO_POINT};
+use super::pack::{IN_LANES, ZERO_POINT};
 use crate::int8::multiplier::Rescale;
 use crate::int8::{Multiplier, Output, Rounding};
 use crate::simd::MAX_LANES;
@@ -97,10 +97,10 @@ impl Job<'_> {
     /// `I` must be the layout's set, and nothing else may use this band's outputs.
     pub unsafe fn run_band<I: Integers>(&self, simd: I, band: usize, scratch: &mut [f32]) {
         let layout @ Layout { shape, fold, .. } = self.layout;
-        let (rows, cols, bands) = (shape.rows, shape.cols, layout.bands_in_image());
-        let (image, top) = (band / bands, band % bands * layout.band_rows);
-        let (out_rows, out_cols) = (rows.output(), cols.output());
-        let (height, row_len) = (layout.band_rows.min(out_rows - top), out_cols / fold);
+        let (rows, cols, bands) = (shape.rows, shape.cols, layout.bands_in_image);
+        let (image, top) = if band < bands { (0, band) } else { (band / bands, band % bands) };
+        let ([out_rows, row_len], top) = (layout.outputs, top * layout.band_rows);
+        let (height, out_cols) = (layout.band_rows.min(out_rows - top), row_len * fold);
         let staged = bytemuck::cast_slice_mut(scratch);
         self.stage(simd, image, top * rows.stride, layout.staged_rows(height), staged);
 
@@ -113,7 +113,7 @@ impl Job<'_> {
             rows.dilation.wrapping_mul(layout.pitch()),
             cols.dilation.wrapping_mul(shape.in_channels),
         ];
-        for panel in layout.panels() {
+        for panel in layout.panels_of(I::SET) {
             let channel =
                 if layout.depthwise { panel.first } else { panel.group * shape.group_inputs() };
             let sweep = Sweep {
@@ -201,13 +201,19 @@ impl Job<'_> {
                     _ => None,
                 };
                 let (output, nudges) = (self.output, self.rounding.nudges());
+                let slides = const { V == 1 && P == 8 && !DEPTHWISE }
+                    && self.layout.slides
+                    && sweep.row_len.is_multiple_of(P);
                 while sweep.pixels >= P {
                     let windows = sweep.next_windows::<P>();
                     // SAFETY: the windows lie in the staged band, the panel in the packed weights,
                     // and `count` channels of `P` pixels in the output.
                     unsafe {
                         let shape = ([runs[0], runs[1], words], sweep.run_steps);
-                        let sums = sum::<I, P, V, DEPTHWISE>(simd, windows, shape, constants);
+                        let sums = match slides {
+                            true => slide::<I, P, V>(simd, windows[0], shape, constants),
+                            false => sum::<I, P, V, DEPTHWISE>(simd, windows, shape, constants),
+                        };
                         match in_lanes {
                             Some(bytes) => {
                                 let place = (bytes.add(sweep.at), pitch, count);
@@ -253,7 +259,8 @@ impl Job<'_> {
         let (constants, width) = (&self.packed[panel.start..], panel.vectors * set.lanes());
         for (pixel, sums) in sums.iter().enumerate() {
             for lane in 0..count {
-                let factor = pack::multiplier(constants[width + lane], constants[3 * width + lane]);
+                let factor =
+                    Multiplier::unpacked(constants[width + lane], constants[3 * width + lane]);
                 let at = at + pixel * groups * channels + lane;
                 // SAFETY: the caller vouches for these outputs.
                 unsafe { self.target.put(at, sums[lane], factor, self.rounding, self.output) };
@@ -277,7 +284,25 @@ unsafe fn sum<I: Integers, const P: usize, const V: usize, const DEPTHWISE: bool
         for i in 0..down {
             for j in 0..across {
                 let run = i * run_steps[0] + j * run_steps[1];
-                for word in 0..if DEPTHWISE { 1 } else { words } {
+                let mut first = 0;
+                if const { P == 1 && !DEPTHWISE } {
+                    // A lone pixel has too few sums to hide their latency, so odd words get their own.
+                    let (mut odd, source) = ([simd.splat(0); V], windows[0].add(run).cast::<i32>());
+                    while first + 2 <= words {
+                        for (half, sums) in [&mut sums[0], &mut odd].into_iter().enumerate() {
+                            let inputs = simd.splat(source.add(first + half).read_unaligned());
+                            let weights = load::<I, V>(simd, line.add(half * V * I::LANES));
+                            for v in 0..V {
+                                sums[v] = simd.dot(sums[v], inputs, weights[v]);
+                            }
+                        }
+                        (first, line) = (first + 2, line.add(2 * V * I::LANES));
+                    }
+                    for v in 0..V {
+                        sums[0][v] = simd.add(sums[0][v], odd[v]);
+                    }
+                }
+                for word in first..if DEPTHWISE { 1 } else { words } {
                     let weights = load::<I, V>(simd, line);
                     line = line.add(V * I::LANES);
                     for p in 0..P {
@@ -288,6 +313,44 @@ unsafe fn sum<I: Integers, const P: usize, const V: usize, const DEPTHWISE: bool
                                 false => simd.splat(source.cast::<i32>().read_unaligned()),
                             };
                             sums[p][v] = simd.dot(sums[p][v], inputs, weights[v]);
+                        }
+                    }
+                }
+            }
+        }
+        sums
+    }
+}
+
+/// As [`sum`], for neighbouring windows of three columns. With one vector of channels the loads
+/// would be the limit, so each input is loaded once for all three taps.
+#[inline(always)]
+unsafe fn slide<I: Integers, const P: usize, const V: usize>(
+    simd: I,
+    first: *const I::Element,
+    ([down, _, words], run_steps): ([usize; 3], [usize; 2]),
+    panel: *const i32,
+) -> [[I::Words; V]; P] {
+    let (pixel_words, line_len) = (words / 3, V * I::LANES);
+    // SAFETY: the caller vouches for the windows and the panel.
+    unsafe {
+        let mut sums = [load::<I, V>(simd, panel); P];
+        for i in 0..down {
+            for word in 0..pixel_words {
+                let line = panel.add((CONSTANTS + i * words + word) * line_len);
+                let mut weights = [[simd.splat(0); V]; 3];
+                for tap in 0..3 {
+                    weights[tap] = load::<I, V>(simd, line.add(tap * pixel_words * line_len));
+                }
+                let source = first.add(i * run_steps[0]).cast::<i32>().add(word);
+                for column in 0..P + 2 {
+                    let inputs = simd.splat(source.add(column * pixel_words).read_unaligned());
+                    for tap in 0..3 {
+                        if (tap..tap + P).contains(&column) {
+                            for v in 0..V {
+                                sums[column - tap][v] =
+                                    simd.dot(sums[column - tap][v], inputs, weights[tap][v]);
+                            }
                         }
                     }
                 }

@@ -87,7 +87,7 @@ impl Convolution {
     ///
     /// The shape's batch is ignored: a shard has one sample for each lane.
     pub fn new(backend: Backend, shape: ConvShape) -> Result<Self> {
-        Self::plan(backend, shape, backend != Backend::Loops)
+        Self::plan(backend, shape, backend.target().lanes > 1)
     }
 
     /// Plans a layer that only uses the direct method.
@@ -101,7 +101,7 @@ impl Convolution {
         let winograd = if allow_winograd { Tiling::if_faster(backend, &shape)? } else { None };
         let direct_len = if backend == Backend::Loops {
             shape.weights_len()
-        } else if is_pointwise(&shape) {
+        } else if is_matrix_product(&shape) {
             let plane = shape.rows.input * shape.cols.input * shape.batch;
             Gemm::new(backend, shape.out_channels, shape.in_channels, plane)?.scratch_len(1)
         } else {
@@ -158,7 +158,7 @@ impl Convolution {
         dispatch!(self.backend, simd => {
             // SAFETY: every slice has the length that the shape or the tiling states.
             unsafe {
-                let done = match tiling {
+                let done = match tiling.filter(|_| has_lanes(simd)) {
                     Some((tiling, scratch)) => {
                         tiling.forward(simd, input, weights, bias, activation, output, scratch)
                     }
@@ -190,7 +190,7 @@ impl Convolution {
         let tiling = self.tiling(scratch)?;
         // SAFETY: every slice has the length that the shape or the tiling states.
         dispatch!(self.backend, simd => unsafe {
-            let done = match tiling {
+            let done = match tiling.filter(|_| has_lanes(simd)) {
                 Some((tiling, scratch)) => {
                     tiling.input_gradient(simd, upstream, weights, gradient, scratch)
                 }
@@ -216,7 +216,7 @@ impl Convolution {
         let upstream = size::take("the output gradient", output_gradient, shape.output_len())?;
         let gradient = size::take_mut("the weight gradient", gradient, shape.weights_len())?;
         let (scratch, _) = self.scratch.split(scratch, &Serial)?;
-        if backend != Backend::Loops && is_pointwise(shape) {
+        if cfg!(portable_vectors) && is_matrix_product(shape) {
             let plane = shape.rows.input * shape.cols.input * shape.batch;
             let upstream = Matrix::new(upstream, shape.out_channels, plane)?;
             let input = Matrix::new(input, shape.in_channels, plane)?;
@@ -224,7 +224,7 @@ impl Convolution {
         }
         // SAFETY: every slice has the length that the shape or the tiling states.
         dispatch!(backend, simd => unsafe {
-            let sums = match self.winograd {
+            let sums = match self.winograd.filter(|_| has_lanes(simd)) {
                 Some(tiling) => tiling.weight_gradient(simd, input, upstream, scratch)?,
                 None => None,
             };
@@ -272,8 +272,15 @@ fn plane_sum<S: Simd>(simd: S, plane: &[f32]) -> f32 {
     .sum()
 }
 
-/// Whether the layer is one matrix product over whole planes.
-fn is_pointwise(shape: &ConvShape) -> bool {
+/// Lets the compiler leave Winograd's method out of firmware, whose plans never choose it.
+#[inline(always)]
+fn has_lanes<S: Simd>(_: S) -> bool {
+    S::LANES > 1
+}
+
+/// Whether the weight gradient is one matrix product over whole planes. On one lane, packing them
+/// would cost memory and gain nothing.
+fn is_matrix_product(shape: &ConvShape) -> bool {
     let plain = |axis: Axis| axis.kernel == 1 && axis.stride == 1 && axis.padding == [0, 0];
-    shape.groups == 1 && plain(shape.rows) && plain(shape.cols)
+    shape.batch > 1 && shape.groups == 1 && plain(shape.rows) && plain(shape.cols)
 }

@@ -12,6 +12,7 @@
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod avx2;
+#[cfg(portable_vectors)]
 mod portable;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub(crate) mod sdot;
@@ -31,13 +32,13 @@ pub(crate) enum Set {
 }
 
 impl Set {
-    /// The best that a backend has on this CPU, or `None` for the plain loops.
+    /// The best that a backend has on this CPU, or `None` without vectors.
     pub(crate) fn of(backend: Backend) -> Option<Self> {
         match backend {
             Backend::Avx512 if features().has_vnni() => Some(Self::Vnni),
             Backend::Avx512 | Backend::Avx2 => Some(Self::Avx2),
             Backend::Neon if features().has_sdot() => Some(Self::Sdot),
-            Backend::Loops => None,
+            Backend::Scalar | Backend::Loops => None,
             _ => Some(Self::Portable),
         }
     }
@@ -88,6 +89,7 @@ macro_rules! dispatch_integers {
             Set::Avx2 => dispatch!(@with simd::avx2::Avx2::detect(), $simd, $body),
             #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
             Set::Sdot => dispatch!(@with simd::integer::sdot::Sdot::detect(), $simd, $body),
+            #[cfg(portable_vectors)]
             Set::Portable => dispatch!(@with Ok(simd::portable::Portable), $simd, $body),
             _ => Err($crate::Error::Unavailable($backend)),
         }

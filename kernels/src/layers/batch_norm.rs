@@ -3,30 +3,36 @@
 //! Its passes are bound by memory. So pooling that follows it runs a plane at a time, and neither
 //! the unpooled output nor its gradient is kept.
 
-use crate::{Activation, Backend};
-use convlane_kernels::Result;
-use convlane_kernels::layers::Pooling;
-use convlane_kernels::layers::norm::{self, Channel};
-use std::ops::Range;
+use super::Pooling;
+use super::norm::{self, Channel};
+use crate::{Activation, Backend, Result};
+use core::ops::Range;
 
+/// A batch norm layer, with the places of its parts in a program's arrays.
+///
+/// # Panics
+/// Its methods panic if a place is not in its array.
 #[derive(Clone, Debug)]
-pub(super) struct NormLayer {
-    pub label: String,
+pub struct BatchNorm {
     /// Its channels among those of all such layers.
     pub channels: Range<usize>,
     /// Values in one channel of one sample.
     pub plane: usize,
+    /// Added to the variance.
     pub epsilon: f32,
+    /// How far a batch moves the running statistics.
     pub momentum: f32,
     /// Where its weight, bias, running mean and running variance start.
     pub tensors: [usize; 4],
+    /// Whether it takes its statistics from the batch, as a layer that trains does.
     pub uses_batch: bool,
+    /// A ReLU, ReLU6 or none.
     pub activation: Activation,
     /// The pooling of one plane.
     pub pool: Option<Pooling>,
 }
 
-impl NormLayer {
+impl BatchNorm {
     /// Its own of all the `channels`, each with the places of its four weights.
     fn each<'a>(
         &self,
@@ -36,6 +42,7 @@ impl NormLayer {
         channels.map(|(index, channel)| (channel, self.tensors.map(|start| start + index)))
     }
 
+    /// Sets its channels as in inference.
     pub fn use_running_statistics(&self, weights: &[f32], channels: &mut [Channel]) {
         for (channel, places) in self.each(channels) {
             let [weight, bias, mean, variance] = places.map(|at| weights[at]);
@@ -43,10 +50,10 @@ impl NormLayer {
         }
     }
 
-    /// `shards` has each shard's number of samples and its moments.
+    /// Sets its channels from each shard's number of samples and its moments, in order.
     pub fn use_batch_statistics<'a>(
         &self,
-        shards: impl Shards<'a>,
+        shards: impl Iterator<Item = (usize, &'a [f32])> + Clone,
         weights: &[f32],
         channels: &mut [Channel],
     ) {
@@ -56,10 +63,10 @@ impl NormLayer {
         }
     }
 
-    /// `shards` has each shard's number of samples and its gradient sums.
+    /// Writes its gradients from each shard's number of samples and its sums, in order.
     pub fn add_gradient_sums<'a>(
         &self,
-        shards: impl Shards<'a>,
+        shards: impl Iterator<Item = (usize, &'a [f32])> + Clone,
         channels: &mut [Channel],
         gradients: &mut [f32],
     ) {
@@ -71,7 +78,7 @@ impl NormLayer {
 
     fn of_channel<'a>(
         &self,
-        shards: impl Shards<'a>,
+        shards: impl Iterator<Item = (usize, &'a [f32])>,
         index: usize,
     ) -> impl Iterator<Item = (usize, [f32; 2])> {
         shards.map(move |(samples, pairs)| (samples * self.plane, pairs.as_chunks().0[index]))
@@ -92,6 +99,7 @@ impl NormLayer {
         }
     }
 
+    /// The layer on a shard with `live` samples.
     pub fn on_shard<'a>(
         &'a self,
         backend: Backend,
@@ -108,13 +116,8 @@ impl NormLayer {
     }
 }
 
-/// The shards of a batch in order: how many samples each has, and a pair of sums for each channel.
-pub(super) trait Shards<'a>: Iterator<Item = (usize, &'a [f32])> + Clone {}
-
-impl<'a, T: Iterator<Item = (usize, &'a [f32])> + Clone> Shards<'a> for T {}
-
 /// A batch norm layer on one shard. Without pooling, `choices`, `plane` and `pooled` are empty.
-pub(super) struct ShardNorm<'a> {
+pub struct ShardNorm<'a> {
     backend: Backend,
     channels: &'a [Channel],
     activation: Activation,
@@ -136,6 +139,7 @@ fn planes<'a>(
 }
 
 impl ShardNorm<'_> {
+    /// Normalises, activates and pools. `plane` is scratch.
     pub fn forward(
         self,
         input: &[f32],
@@ -153,6 +157,7 @@ impl ShardNorm<'_> {
         })
     }
 
+    /// The shard's share of the sums that the gradients need.
     pub fn sums(
         self,
         input: &[f32],
@@ -181,6 +186,7 @@ impl ShardNorm<'_> {
         )
     }
 
+    /// The gradient at the input: from `pooled`, or without pooling in place.
     pub fn backward(
         self,
         input: &[f32],
