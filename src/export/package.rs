@@ -74,8 +74,9 @@ pub(super) fn write(
         return Err(Error::invalid("the folder is neither empty nor an earlier export"));
     }
     let mut manifest = format!(
-        "{MARK}[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\npublish = false\n\n\
+        "{MARK}[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\nrust-version = \"{}\"\npublish = false\n\n\
          [dependencies]\nconvlane-kernels = {}\n",
+        env!("CARGO_PKG_RUST_VERSION"),
         core.dependency()?
     );
     // A file of weights is named by its contents, so the source never reads another export's.

@@ -98,11 +98,13 @@ impl<R: Read + Seek> Archive<R> {
     }
 
     /// The arrays' names, sorted.
-    pub(crate) fn names(&self) -> Vec<String> {
-        let names = self.zip.file_names().filter_map(|name| name.strip_suffix(".npy"));
-        let mut names: Vec<String> = names.map(String::from).collect();
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for name in self.zip.file_names() {
+            names.extend(name.map_err(Error::invalid)?.strip_suffix(".npy").map(String::from));
+        }
         names.sort();
-        names
+        Ok(names)
     }
 
     pub(crate) fn read(&mut self, name: &str) -> Result<Tensor> {

@@ -3,7 +3,7 @@
 use crate::data::{Dataset, Targets};
 use crate::model::Model;
 use crate::{Engine, Error, Result};
-use maud::{Markup, PreEscaped, html};
+use maud::{Html, html};
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use std::ops::Range;
@@ -32,7 +32,7 @@ fn svg(
     names: [&str; 2],
     ranges: [Range<f64>; 2],
     draw: impl for<'a, 'b> FnOnce(&mut Chart<'a, 'b>) -> Drawn,
-) -> Result<Markup> {
+) -> Result<Html> {
     let mut text = String::new();
     let drawn = || -> Drawn {
         let area = SVGBackend::with_string(&mut text, (490, 320)).into_drawing_area();
@@ -61,11 +61,11 @@ fn svg(
         Ok(area.present()?)
     };
     drawn().map_err(Error::invalid)?;
-    Ok(PreEscaped(text))
+    Ok(Html::from_already_escaped(text))
 }
 
 /// A value against the epoch, for the training, validation and test data.
-pub(super) fn curves(name: &str, parts: [Vec<(usize, f64)>; 3]) -> Result<Markup> {
+pub(super) fn curves(name: &str, parts: [Vec<(usize, f64)>; 3]) -> Result<Html> {
     let all = || parts.iter().flatten();
     let Some(last) = all().map(|&(epoch, _)| epoch).max() else { return Ok(html! {}) };
     let chart = svg(
@@ -97,7 +97,7 @@ pub(super) fn curves(name: &str, parts: [Vec<(usize, f64)>; 3]) -> Result<Markup
 }
 
 /// Predicted against true values, for an even sample of the data.
-pub(super) fn predictions(engine: &Engine, model: &Model, data: &Dataset) -> Result<Markup> {
+pub(super) fn predictions(engine: &Engine, model: &Model, data: &Dataset) -> Result<Html> {
     let Targets::Values(values) = data.targets() else { return Ok(html! {}) };
     let sample = data.select((0..data.len()).step_by(data.len().div_ceil(MOST_POINTS)))?;
     let mut points = Vec::new();

@@ -4,7 +4,7 @@ use super::{digits, percent, pictures, tables};
 use crate::data::{Dataset, Targets};
 use crate::model::Model;
 use crate::{Engine, Result};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const SHOWN: usize = 14;
 
@@ -16,7 +16,7 @@ struct Mistake {
     predicted: String,
 }
 
-pub(super) fn section(engine: &Engine, model: &Model, data: &Dataset) -> Result<Markup> {
+pub(super) fn section(engine: &Engine, model: &Model, data: &Dataset) -> Result<Html> {
     let worst = find(engine, model, data)?;
     let place = |row: usize| match data.files().get(row).and_then(|file| file.file_name()) {
         Some(name) => name.to_string_lossy().into(),

@@ -12,7 +12,7 @@ use crate::data::Dataset;
 use crate::model::{Metrics, Model};
 use crate::train::Epoch;
 use crate::{Engine, Result, formats};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use std::io::Write;
 use std::path::Path;
 
@@ -51,7 +51,7 @@ impl Report<'_> {
                     meta http-equiv="Content-Security-Policy" content=(POLICY);
                     meta name="viewport" content="width=device-width";
                     title { (title) }
-                    style { (PreEscaped(include_str!("style.css"))) }
+                    style { (Html::from_already_escaped_const(include_str!("style.css"))) }
                 }
                 body {
                     h1 { (title) }
@@ -72,7 +72,7 @@ impl Report<'_> {
         Ok(page.into_string())
     }
 
-    fn curves(&self) -> Result<Markup> {
+    fn curves(&self) -> Result<Html> {
         let has_classes = self.model.schema().classes().is_some();
         let (name, unit) = if has_classes { ("accuracy, %", 100.0) } else { ("RMSE", 1.0) };
         let series = |value: &dyn Fn(&Epoch) -> Option<f64>| -> Vec<_> {
@@ -93,7 +93,7 @@ impl Report<'_> {
     }
 }
 
-fn summary(metrics: &Metrics, samples: usize) -> Markup {
+fn summary(metrics: &Metrics, samples: usize) -> Html {
     let figures = match metrics {
         Metrics::Classification(found) => {
             vec![

@@ -7,7 +7,7 @@ use crate::nn::Layer;
 use crate::train::{Batch, Predictor};
 use crate::{Engine, Error, Result};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use maud::{Markup, html};
+use maud::{Html, html};
 use ndarray::{ArrayView3, s};
 
 const MOST_TILES: usize = 32;
@@ -17,7 +17,7 @@ const MOST_PIXELS: usize = 224;
 
 /// Values `[channels, rows, columns]` or `[channels, length]`, from black for the least to white
 /// for the greatest. Three channels are a colour; of any other number the first is shown.
-fn picture(values: &[f32], shape: &[usize], description: &str) -> Result<Markup> {
+fn picture(values: &[f32], shape: &[usize], description: &str) -> Result<Html> {
     let (channels, width) = (shape[0], shape[shape.len() - 1]);
     let height = values.len() / channels / width;
     let all = ArrayView3::from_shape((channels, height, width), values).map_err(Error::invalid)?;
@@ -33,7 +33,7 @@ fn picture(values: &[f32], shape: &[usize], description: &str) -> Result<Markup>
 }
 
 /// The sample in a row of the store.
-pub(super) fn sample(data: &Dataset, row: usize) -> Result<Markup> {
+pub(super) fn sample(data: &Dataset, row: usize) -> Result<Html> {
     let range = row * data.sample_len()..(row + 1) * data.sample_len();
     let values: Vec<f32> = match data.samples() {
         Samples::Bytes(bytes) => bytes[range].iter().map(|&byte| byte.into()).collect(),
@@ -43,7 +43,7 @@ pub(super) fn sample(data: &Dataset, row: usize) -> Result<Markup> {
 }
 
 /// Pictures of shape `each` that lie one after another.
-fn tiles(values: &[f32], each: &[usize], what: &str) -> Result<Markup> {
+fn tiles(values: &[f32], each: &[usize], what: &str) -> Result<Html> {
     let all = values.chunks(each.iter().product());
     Ok(html! {
         div .tiles {
@@ -54,7 +54,7 @@ fn tiles(values: &[f32], each: &[usize], what: &str) -> Result<Markup> {
 }
 
 /// The first weights, if they look at an image or a signal: kernels, or a dense layer's rows.
-pub(super) fn filters(model: &Model) -> Result<Markup> {
+pub(super) fn filters(model: &Model) -> Result<Html> {
     let (network, input) = (model.network(), &model.schema().shape);
     let Some((tensor, values)) = network.tensors().find(|(tensor, _)| tensor.shape.len() > 1)
     else {
@@ -69,7 +69,7 @@ pub(super) fn filters(model: &Model) -> Result<Markup> {
 }
 
 /// What the first convolutions make of the first sample.
-pub(super) fn feature_maps(engine: &Engine, model: &Model, data: &Dataset) -> Result<Markup> {
+pub(super) fn feature_maps(engine: &Engine, model: &Model, data: &Dataset) -> Result<Html> {
     let (network, first) = (model.network(), &data.indices()[..1]);
     let nodes = network.architecture().nodes().iter().zip(network.architecture().shapes());
     let convolutions: Vec<_> =

@@ -2,7 +2,7 @@
 
 use super::{digits, percent};
 use crate::model::{Classification, Model};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// The most classes that get a confusion matrix, and the most rows of any other table.
 const MATRIX_CLASSES: usize = 50;
@@ -13,7 +13,7 @@ pub(super) fn table<const N: usize>(
     headings: [&str; N],
     words: usize,
     rows: impl ExactSizeIterator<Item = [String; N]>,
-) -> Markup {
+) -> Html {
     let left_out = rows.len().saturating_sub(MOST_ROWS);
     html! {
         table {
@@ -26,7 +26,7 @@ pub(super) fn table<const N: usize>(
     }
 }
 
-pub(super) fn classes(model: &Model, metrics: &Classification) -> Markup {
+pub(super) fn classes(model: &Model, metrics: &Classification) -> Html {
     let names = model.schema().classes().unwrap_or_default();
     let rows = names.iter().zip(&metrics.classes).map(|(name, class)| {
         [
@@ -43,7 +43,7 @@ pub(super) fn classes(model: &Model, metrics: &Classification) -> Markup {
     }
 }
 
-fn confusion(names: &[String], metrics: &Classification) -> Markup {
+fn confusion(names: &[String], metrics: &Classification) -> Html {
     let shade = |actual: usize, predicted| {
         let share = metrics.confusion(actual, predicted) as f64
             / metrics.classes[actual].samples.max(1) as f64;
@@ -65,7 +65,7 @@ fn confusion(names: &[String], metrics: &Classification) -> Markup {
     }
 }
 
-pub(super) fn coefficients(model: &Model) -> Markup {
+pub(super) fn coefficients(model: &Model) -> Html {
     let formulas = model.coefficients().unwrap_or_default();
     let [formula] = &formulas[..] else { return html! {} };
     let rows = model
@@ -81,7 +81,7 @@ pub(super) fn coefficients(model: &Model) -> Markup {
     }
 }
 
-pub(super) fn layers(model: &Model) -> Markup {
+pub(super) fn layers(model: &Model) -> Html {
     let architecture = model.network().architecture();
     let parameters: Vec<_> = architecture.parameters().collect();
     let rows = architecture.nodes().iter().zip(architecture.shapes()).zip(parameters).map(

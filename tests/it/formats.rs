@@ -19,7 +19,7 @@ fn npy_reads_each_type_and_order() {
     for at in 0..zip.len() {
         let (mut entry, mut bytes) = (zip.by_index(at).unwrap(), Vec::new());
         entry.read_to_end(&mut bytes).unwrap();
-        assert_eq!(array::parse_npy(&bytes).unwrap(), values().into_dyn(), "{}", entry.name());
+        assert_eq!(array::parse_npy(&bytes).unwrap(), values().into_dyn(), "{:?}", entry.name());
     }
 }
 

@@ -4,7 +4,7 @@
 use super::Machine;
 use super::table::{HEADINGS, Table};
 use convlane::{Error, Result, formats};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use plotters::prelude::*;
 use std::io::Write;
 use std::path::Path;
@@ -18,22 +18,22 @@ pub(super) fn write(path: &Path, machine: &Machine, tables: &[Table]) -> Result<
     let page = html! {
         (DOCTYPE)
         html lang="en" {
-            head { meta charset="utf-8"; title { "convlane bench" } style { (PreEscaped(STYLE)) } }
+            head { meta charset="utf-8"; title { "convlane bench" } style { (Html::from_already_escaped_const(STYLE)) } }
             body {
                 h1 { "convlane bench" }
                 p { (machine) "." }
                 @for group in tables.chunk_by(|a, b| a.case.operation == b.case.operation) {
                     h2 { (group[0].case.operation) }
-                    @if group.len() > 1 { (PreEscaped(chart(group).map_err(Error::invalid)?)) }
+                    @if group.len() > 1 { (Html::from_already_escaped(chart(group).map_err(Error::invalid)?)) }
                     @for table in group { (section(table)) }
                 }
             }
         }
     };
-    formats::replace(path, |out| Ok(out.write_all(page.0.as_bytes())?))
+    formats::replace(path, |out| Ok(out.write_all(page.into_string().as_bytes())?))
 }
 
-fn section(table: &Table) -> Markup {
+fn section(table: &Table) -> Html {
     let fastest = table.rows.iter().map(|row| row.gflops).fold(0.0, f64::max);
     html! {
         h3 { (table.title()) }

@@ -38,7 +38,7 @@ pub(super) fn read_archive(
     mut archive: Archive<impl Read + Seek>,
     request: Request,
 ) -> Result<Source> {
-    let names = archive.names();
+    let names = archive.names()?;
     let (train, test) = match &names[..] {
         [only] => (Some((only.as_str(), None)), None),
         _ => roles::pairs(&names, request.options.label.as_deref())?,
