@@ -23,10 +23,10 @@ fn numbers(values: impl Iterator<Item = usize>) -> Vec<f32> {
 #[test]
 fn vectors_have_the_lanes_of_their_target() {
     fn check<S: Simd>(_: S) {
-        println!("backend ran: {}", S::BACKEND);
         assert_eq!(size_of::<S::Vector>(), S::LANES * size_of::<f32>());
     }
     on_every_backend!(check);
+    Backend::available().for_each(|backend| println!("backend ran: {backend}"));
 }
 
 #[test]
