@@ -129,3 +129,34 @@ pub fn save(
 
 /// Where this crate's source was when it was built, which exported crates depend on by default.
 pub const SOURCE_FOLDER: &str = env!("CARGO_MANIFEST_DIR");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::vec::Vec;
+
+    #[test]
+    fn a_saved_file_has_the_standard_checksum() {
+        // CRC-32 takes "1" to 83dcefb7, and "123456789" to cbf43926.
+        let (tensors, mut file) =
+            ([("2345", &[f32::from_ne_bytes(*b"6789")][..])], Vec::<u8>::new());
+        save(b"<........>", (1, 0x83dc_efb7), &tensors, &mut |bytes| file.extend(bytes));
+        assert_eq!(file, b"<cbf43926>6789");
+    }
+
+    #[test]
+    fn each_plane_has_its_own_normalisation() {
+        let mut output = [0; 4];
+        normalize(&[1u8, 2, 3, 4], [&[2.0, -1.0], &[0.0, 10.0]], |x| x as i8, &mut output);
+        assert_eq!(output, [2, 4, 7, 6]);
+    }
+
+    #[test]
+    fn parts_of_an_arena_must_be_apart() {
+        let mut arena = [0.0; 4];
+        assert_eq!(buffers(&mut arena, [0..2, 1..3]).err(), Some(Error::OverlappingOutput));
+        let [_, last] = buffers(&mut arena, [0..2, 3..4]).unwrap();
+        view(last, 3).copy_from_slice(Flash([9, 1, 2, 3]).get::<u8>(1..4));
+        assert_eq!(array::<u8, 4>(&mut arena, 3), &[1, 2, 3, 0]);
+    }
+}

@@ -62,6 +62,9 @@ impl Memory {
         if calls.steps.len() > Firmware::MAX_CALLS {
             return Err(Error::Limit(format!("a crate has at most {} calls", Firmware::MAX_CALLS)));
         }
+        if graph.values()[calls.ends[1]].data.is_some() {
+            return Err(Error::invalid("the model's output is a constant"));
+        }
         let [max_ram, max_flash] = settings.budgets();
         let lean = Self::place(graph, calls);
         // A faster tile is worth a quarter more memory, and in a small model a kibibyte.

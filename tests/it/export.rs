@@ -94,3 +94,14 @@ fn targets_that_cannot_work_are_refused() {
         &["cannot use the portable backend"],
     );
 }
+
+#[test]
+fn an_output_that_is_a_constant_is_refused() {
+    use convlane::graph::{Graph, Node, Op, Value};
+    let constant = Value { data: Some(vec![0; 4]), ..Value::float(&[1]) };
+    let values = vec![Value::float(&[1]), constant, Value::float(&[1, 1])];
+    let node = Node { op: Op::Reshape, activation: Default::default(), inputs: vec![1], output: 2 };
+    let graph = Graph::new(values, vec![node], [0, 2]).unwrap();
+    let refusal = Firmware::new(Source::Graph(&graph), &Settings::default()).map(drop);
+    assert_refused(refusal, &["output is a constant"]);
+}
