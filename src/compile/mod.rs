@@ -26,7 +26,9 @@ pub use augment::Augmentation;
 pub use batch::Batch;
 pub use program::{Mode, Program};
 
+#[cfg(feature = "files")]
 pub(crate) use arena::Place;
+#[cfg(feature = "files")]
 pub(crate) use program::{Barrier, ConvLayer, Kernel};
 pub(crate) use runner::{Gradients, Runner};
 pub(crate) use shard::Feed;
