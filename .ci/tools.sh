@@ -17,8 +17,8 @@ need_packages() {
 
 need_python() {
     local folder=$TOOLS/python-${1%%=*}
-    [[ -x $folder/bin/pip ]] || python3 -m venv "$folder"
-    "$folder/bin/pip" install -q --disable-pip-version-check "$@"
+    in_turn test -x "$folder/bin/pip" || in_turn python3 -m venv "$folder"
+    in_turn "$folder/bin/pip" install -q --disable-pip-version-check "$@"
     export PATH=$folder/bin:$PATH
 }
 

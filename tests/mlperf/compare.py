@@ -2,9 +2,11 @@
 
 Usage: compare.py FOLDER COMMAND... The command runs convlane, perhaps under an emulator. Each
 model in the folder gets 100 inputs on each backend, and a classifier's logits are compared too.
+CONVLANE_BACKEND names the only backend to compare.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -59,6 +61,8 @@ def reference(model: bytes) -> tuple[NDArray[np.int8], NDArray[Any]]:
 
 def main(folder: Path, command: list[str], work: Path) -> None:
     backends = json.loads(subprocess.check_output([*command, "cpu", "--json"]))["available"]
+    if only := os.environ.get("CONVLANE_BACKEND"):
+        backends = [only]
     files = [work / name for name in ("model.tflite", "inputs.npy", "outputs.npy")]
     models = sorted(folder.glob("*.tflite")) or sys.exit(f"{folder} holds no TFLite model")
     for path in models:
