@@ -71,7 +71,7 @@ impl Memory {
         let room = (lean.arena_len + lean.arena_len / 4 + 1024 / WORD).min(max_ram / WORD);
         let mut calls = lower(false)?;
         for ((step, leaner), extras) in
-            calls.steps.iter_mut().zip(lower(true)?.steps).zip(&lean.extras)
+            calls.steps.iter_mut().zip(lean.calls.steps).zip(&lean.extras)
         {
             if extras.live_len - extras.scratch.len() + step.kernel.scratch_len(1) > room {
                 *step = leaner;
@@ -79,7 +79,7 @@ impl Memory {
         }
         let fast = Self::place(graph, calls);
         let fits = fast.arena_len <= max_ram / WORD && fast.flash.len() <= max_flash;
-        let memory = if fits { fast } else { lean };
+        let memory = if fits { fast } else { Self::place(graph, lower(true)?) };
         let layers = memory.layers(graph);
         let named = |size: fn(&Layer) -> usize| {
             let layers = layers.iter().zip(graph.nodes()).enumerate();

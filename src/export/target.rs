@@ -80,9 +80,6 @@ impl FromStr for Target {
         if is_microcontroller && !matches!(target.triple.architecture, Architecture::Aarch64(_)) {
             target.backend = Backend::Scalar;
         }
-        if target.is_wasm() {
-            target.backend = Backend::Portable;
-        }
         Ok(target)
     }
 }
